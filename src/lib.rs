@@ -1,0 +1,39 @@
+//! Scheduled jobs, workers and queue consumers for small Linux devices.
+
+// The modules are public for the binary and the simulator, and are no part of the API.
+// Each may use only those listed after it.
+
+#[doc(hidden)]
+pub mod cli;
+
+#[doc(hidden)]
+pub mod site;
+
+#[doc(hidden)]
+pub mod store;
+
+#[doc(hidden)]
+#[allow(unsafe_code)]
+pub mod sys;
+
+// Pure from here on: no clock, no I/O.
+
+#[doc(hidden)]
+pub mod config;
+
+#[doc(hidden)]
+pub mod schedule;
+
+#[doc(hidden)]
+pub mod error;
+
+#[doc(hidden)]
+pub mod text;
+
+#[doc(hidden)]
+pub mod limits;
+
+#[doc(hidden)]
+pub mod time;
+
+pub use error::{Error, ErrorKind};

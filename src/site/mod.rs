@@ -1,0 +1,1 @@
+//! One config on this device: where its files lie, and reading them.

@@ -1,0 +1,1 @@
+//! Safe wrappers around system calls: the only `unsafe` in the crate.

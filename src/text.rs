@@ -1,0 +1,64 @@
+//! Showing other people's bytes safely, and fingerprinting them.
+
+use std::fmt::{self, Display, Write};
+use std::hash::Hasher as _;
+
+use hash32::{FnvHasher, Hasher as _};
+
+/// Shows any bytes on one line, with what could forge a line or drive a terminal escaped.
+pub struct Printable<'a>(pub &'a [u8]);
+
+impl Display for Printable<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for chunk in self.0.utf8_chunks() {
+            for piece in chunk.valid().split_inclusive(is_hazardous) {
+                out.write_str(piece.trim_end_matches(is_hazardous))?;
+                match piece.chars().next_back().filter(|&last| is_hazardous(last)) {
+                    Some(last) if last.is_ascii() => write!(out, "\\x{:02x}", u32::from(last))?,
+                    Some(last) => write!(out, "{}", last.escape_unicode())?,
+                    None => {}
+                }
+            }
+            chunk.invalid().iter().try_for_each(|byte| write!(out, "\\x{byte:02x}"))?;
+        }
+        Ok(())
+    }
+}
+
+/// Control characters other than tab, line separators, and overrides of the writing direction.
+pub fn is_hazardous(character: char) -> bool {
+    (character.is_control() && character != '\t')
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Shows a word so that a POSIX shell reads it back unchanged.
+pub struct ShellWord<'a>(pub &'a str);
+
+impl Display for ShellWord<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if is_plain_word(self.0) {
+            return out.write_str(self.0);
+        }
+        out.write_char('\'')?;
+        for character in self.0.chars() {
+            match character {
+                '\'' => out.write_str("'\\''")?,
+                other => out.write_char(other)?,
+            }
+        }
+        out.write_char('\'')
+    }
+}
+
+/// Whether a shell gives no character of this argument a meaning.
+pub fn is_plain_word(word: &str) -> bool {
+    !word.is_empty()
+        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:,+@%=".contains(&byte))
+}
+
+/// FNV-1a. Stored state depends on it, so it is the same on every target and in every release.
+pub fn fingerprint(parts: &[&[u8]]) -> u32 {
+    let mut hasher = FnvHasher::default();
+    parts.iter().for_each(|part| hasher.write(part));
+    hasher.finish32()
+}
