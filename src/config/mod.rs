@@ -1,1 +1,3 @@
 //! YAML to validated job specs.
+
+pub mod queue_address;
