@@ -62,3 +62,21 @@ pub fn fingerprint(parts: &[&[u8]]) -> u32 {
     parts.iter().for_each(|part| hasher.write(part));
     hasher.finish32()
 }
+
+/// What word processors and web pages put in place of the plain character that was typed.
+pub fn lookalike(character: char) -> Option<&'static str> {
+    Some(match character {
+        '\u{a0}' | '\u{202f}' => "a no-break space",
+        '\u{2000}'..='\u{200a}' | '\u{3000}' => "a typographic space",
+        '\u{200b}' | '\u{feff}' => "an invisible character",
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => "a long dash",
+        '\u{2018}'..='\u{201f}' => "a curly quote",
+        _ => return None,
+    })
+}
+
+/// Names a character that has no place where it stands: "a long dash (U+2013)".
+pub fn describe_character(character: char) -> String {
+    let kind = lookalike(character).unwrap_or("a foreign character");
+    format!("{kind} (U+{:04X})", u32::from(character))
+}
