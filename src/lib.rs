@@ -7,6 +7,9 @@
 pub mod cli;
 
 #[doc(hidden)]
+pub mod launch;
+
+#[doc(hidden)]
 pub mod site;
 
 #[doc(hidden)]
@@ -17,6 +20,9 @@ pub mod store;
 pub mod sys;
 
 // Pure from here on: no clock, no I/O.
+
+#[doc(hidden)]
+pub mod engine;
 
 #[doc(hidden)]
 pub mod config;

@@ -22,6 +22,16 @@ pub const RARE_SLOTS_PER_DAY: u32 = 24;
 
 // Engine
 
+/// The wait after a first failure; it doubles from there.
+pub const FIRST_BACKOFF: Span = Span::SECOND;
+
 // Runner
+
+/// Bytes in a command's arguments and variables together: four times the most Linux takes in one.
+pub const MAX_COMMAND_BYTES: usize = 512 << 10;
+/// Arguments and variables of one command.
+pub const MAX_COMMAND_STRINGS: usize = 8192;
+/// Processes outside a run's group that are found before any is signalled; more are signalled as found.
+pub const MAX_TREE_PROCESSES: usize = 128;
 
 // Queues

@@ -1,1 +1,9 @@
 //! Safe wrappers around system calls: the only `unsafe` in the crate.
+
+pub mod clock;
+pub mod exec;
+pub mod fd;
+pub mod inotify;
+pub mod poll;
+pub mod process;
+pub mod signals;

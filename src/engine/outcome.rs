@@ -1,0 +1,79 @@
+//! How a process ended, and what that makes of a run.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pid(pub i32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(u8),
+    Signal(u8),
+    NeverStarted(Fault),
+    /// It was a killed runner's child, so nobody could collect its status.
+    Unknown,
+}
+
+impl Exit {
+    pub const SUCCESS: Self = Self::Code(0);
+
+    /// As a shell would report it.
+    pub fn code(self) -> Option<u8> {
+        match self {
+            Self::Code(code) => Some(code),
+            Self::Signal(number) => Some(number.saturating_add(128)),
+            Self::NeverStarted(fault) => Some(fault.code()),
+            Self::Unknown => None,
+        }
+    }
+}
+
+impl Display for Exit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(out, "exit {code}"),
+            Self::Signal(number) => write!(out, "signal {number}"),
+            Self::NeverStarted(fault) => fault.fmt(out),
+            Self::Unknown => out.write_str("exit status lost"),
+        }
+    }
+}
+
+/// Why a command could not be started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fault {
+    Fork,
+    Descriptors,
+    Input,
+    NoSuchUser,
+    User,
+    Nice,
+    Folder,
+    NotFound,
+    NotExecutable,
+}
+
+impl Fault {
+    /// The shell's codes for a command that is missing, or that cannot be run.
+    pub fn code(self) -> u8 {
+        if self == Self::NotFound { 127 } else { 126 }
+    }
+}
+
+impl Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Fork => "cannot fork: out of memory or processes",
+            Self::Descriptors => "no free file descriptors",
+            Self::Input => "cannot prepare its input",
+            Self::NoSuchUser => "no such user",
+            Self::User => "cannot switch user",
+            Self::Nice => "cannot set nice",
+            Self::Folder => "cannot enter its folder",
+            Self::NotFound => "program not found",
+            Self::NotExecutable => "program cannot be executed",
+        })
+    }
+}

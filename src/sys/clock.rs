@@ -1,0 +1,101 @@
+//! The kernel's clocks, and the one timer that wakes the loop.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+
+use super::fd::{check, own};
+use crate::time::{Now, Span, Uptime, Wall};
+
+#[cfg(target_env = "musl")]
+const _: () = assert!(
+    size_of::<libc::timespec>() == 16,
+    "32-bit time ends in 2038: build with --cfg=libc_unstable_musl_v1_2, as scripts/cross-build does"
+);
+
+/// The kernel reports this error, in microseconds, until a time daemon tells it better.
+const UNSYNCHRONISED_MAXERROR: libc::c_long = 16_000_000;
+
+/// Two readings further apart than this were interrupted, and would pass for a clock step.
+const READING_TOLERANCE: Span = Span::from_millis(1);
+
+pub fn now() -> Now {
+    let mut tries = 0;
+    loop {
+        let (before, wall) = (uptime(), Wall::from_micros(read(libc::CLOCK_REALTIME)));
+        tries += 1;
+        if uptime() - before <= READING_TOLERANCE || tries == 8 {
+            return Now { wall, uptime: before };
+        }
+    }
+}
+
+pub fn uptime() -> Uptime {
+    Uptime::from_micros(read(libc::CLOCK_BOOTTIME))
+}
+
+/// Microseconds on the clock that a service manager counts by.
+pub fn monotonic_micros() -> i64 {
+    read(libc::CLOCK_MONOTONIC)
+}
+
+#[allow(clippy::useless_conversion, reason = "the fields are narrower on some targets")]
+fn read(clock: libc::clockid_t) -> i64 {
+    let mut time = libc::timespec::default();
+    // SAFETY: `time` is valid for writing, and every clock passed here exists since Linux 2.6.39.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    i64::from(time.tv_sec).saturating_mul(1_000_000).saturating_add(i64::from(time.tv_nsec) / 1000)
+}
+
+/// Whether a time daemon is steering the clock. `STA_UNSYNC` cannot tell: chrony leaves it set
+/// without `rtcsync`, and under busybox ntpd the kernel sets it again each second.
+pub fn is_disciplined() -> bool {
+    // SAFETY: all zeros is a valid `timex`, and with no mode set `adjtimex` only reads the state.
+    let (result, state) = unsafe {
+        let mut state: libc::timex = std::mem::zeroed();
+        (libc::adjtimex(&mut state), state)
+    };
+    result >= 0 && state.maxerror < UNSYNCHRONISED_MAXERROR
+}
+
+/// Becomes readable at a wall time, and whenever the clock is set or the device wakes from sleep.
+///
+/// Since every step wakes the loop, which then sets it anew, it serves boot-time deadlines too.
+pub struct Alarm(File);
+
+impl Alarm {
+    pub fn new() -> io::Result<Self> {
+        let flags = libc::TFD_CLOEXEC | libc::TFD_NONBLOCK;
+        // SAFETY: no pointers are passed.
+        let alarm = Self(own(unsafe { libc::timerfd_create(libc::CLOCK_REALTIME, flags) })?);
+        alarm.set(None);
+        Ok(alarm)
+    }
+
+    /// False if the clock has been set since the last call, so that `at` may be stale.
+    pub fn set(&self, at: Option<Wall>) -> bool {
+        // Zero disarms the timer, which still reports steps.
+        let micros = at.map_or(0, |at| at.micros().max(1));
+        let mut value = libc::timespec::default();
+        value.tv_sec = (micros / 1_000_000) as _;
+        value.tv_nsec = (micros % 1_000_000 * 1000) as _;
+        let setting = libc::itimerspec { it_interval: libc::timespec::default(), it_value: value };
+        let flags = libc::TFD_TIMER_ABSTIME | libc::TFD_TIMER_CANCEL_ON_SET;
+        // SAFETY: `setting` is valid for reading, and the old value may be null.
+        let result = check(unsafe {
+            libc::timerfd_settime(self.0.as_raw_fd(), flags, &setting, std::ptr::null_mut())
+        });
+        result.err().and_then(|error| error.raw_os_error()) != Some(libc::ECANCELED)
+    }
+
+    pub fn acknowledge(&self) {
+        // Whether it rang or was cancelled, the caller reads the clocks next.
+        let _ = (&self.0).read(&mut [0; 8]);
+    }
+}
+
+impl AsFd for Alarm {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
