@@ -1,0 +1,4 @@
+/* Added to the linker's own layout. A panic aborts, so nothing ever reads an unwind table. */
+SECTIONS {
+  /DISCARD/ : { *(.eh_frame .eh_frame_hdr .ARM.exidx* .ARM.extab* .gcc_except_table* .comment .pdr) }
+} INSERT AFTER .bss;
