@@ -19,6 +19,32 @@ pub const MAX_FILE_BYTES: usize = 1 << 20;
 pub const LONG_PERIOD: Span = Span::HOUR;
 /// A cron job with at most this many slots a day is rare.
 pub const RARE_SLOTS_PER_DAY: u32 = 24;
+/// The shortest `every`; below it a small board does little but fork.
+pub const MIN_PERIOD: Span = Span::from_millis(10);
+/// The period of a job that gives no timing, as in Tina4's service runner.
+pub const DEFAULT_INTERVAL: Span = Span::from_secs(5);
+/// How long work in hand may go on after a stop; with `grace`, well inside systemd's 90 s.
+pub const DEFAULT_DRAIN: Span = Span::from_secs(30);
+/// Between TERM and KILL: enough to flush files on a slow card.
+pub const DEFAULT_GRACE: Span = Span::from_secs(10);
+/// The longest wait between tries, so that recovery is noticed within a minute.
+pub const DEFAULT_BACKOFF: Span = Span::MINUTE;
+/// How late a rare job may run: it covers a restart or a reboot.
+pub const DEFAULT_CATCH_UP: Span = Span::from_secs(300);
+/// Further tries of a message, to ride out a hiccup before it is given up as dead.
+pub const DEFAULT_QUEUE_RETRIES: u32 = 3;
+/// Bytes in a local queue with its dead letters, sized for a router's flash.
+pub const DEFAULT_QUEUE_BYTES: u64 = 16 << 20;
+/// The most `retries`, so that a count of tries fits 16 bits.
+pub const MAX_RETRIES: u32 = 65_000;
+/// The longest duration in a config: a century, far from any overflow.
+pub const MAX_DURATION: Span = Span::DAY.times(36_525);
+/// Bytes in one job with its defaults; the kernel takes no longer argument.
+pub const MAX_JOB_BYTES: usize = 128 << 10;
+/// Levels of nesting in YAML; a config needs four.
+pub const MAX_YAML_DEPTH: usize = 8;
+/// Problems listed for one file; more would scroll the first away.
+pub const MAX_PROBLEMS: usize = 100;
 
 // Engine
 

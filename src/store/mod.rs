@@ -1,1 +1,9 @@
 //! Files that survive a power cut.
+
+mod disk;
+mod folder;
+mod ram;
+
+pub use disk::{Disk, replace};
+pub use folder::{Folder, create_durably, prepare_state_dir, read_bounded};
+pub use ram::is_in_ram;

@@ -3,7 +3,9 @@
 pub mod clock;
 pub mod exec;
 pub mod fd;
+pub mod files;
 pub mod inotify;
 pub mod poll;
 pub mod process;
 pub mod signals;
+pub mod users;

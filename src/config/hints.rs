@@ -1,0 +1,34 @@
+//! Pieces of helpful messages.
+
+use crate::limits::MAX_NAME_BYTES;
+
+/// "a, b or c".
+pub fn one_of(words: &[&str]) -> String {
+    match words {
+        [first @ .., last] if !first.is_empty() => format!("{} or {last}", first.join(", ")),
+        _ => words.join(""),
+    }
+}
+
+/// The known word that is closest to a mistyped one, if any is close.
+pub fn nearest<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
+    if typed.len() > MAX_NAME_BYTES {
+        return None;
+    }
+    let typed = typed.to_ascii_lowercase();
+    let distance = |word: &str| {
+        let is_part = typed.len().min(word.len()) > 2
+            && (word.starts_with(typed.as_str()) || typed.starts_with(word));
+        strsim::levenshtein(&typed, word).min(if is_part { 2 } else { usize::MAX })
+    };
+    let best = known.iter().copied().min_by_key(|word| distance(word))?;
+    (distance(best) <= (typed.len() / 2).clamp(1, 3)).then_some(best)
+}
+
+/// "; did you mean `x`?", or else "; " and `otherwise`.
+pub fn suggestion(typed: &str, known: &[&str], otherwise: &str) -> String {
+    match nearest(typed, known) {
+        Some(word) => format!("; did you mean `{word}`?"),
+        None => format!("; {otherwise}"),
+    }
+}

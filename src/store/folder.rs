@@ -1,0 +1,175 @@
+//! The state folder on a real disk.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::Path;
+
+use super::Disk;
+use crate::limits::MAX_FILE_BYTES;
+use crate::sys::files::{open_at, remove_at, rename_at};
+use crate::sys::users::effective_uid;
+
+const PRIVATE_FOLDER: u32 = 0o700;
+/// Set-group-id, so that whatever a member creates belongs to the group.
+const SHARED_FOLDER: u32 = 0o2770;
+const SHARED_FILE: u32 = 0o660;
+
+/// An open folder. Its files are as private as the folder allows, whoever writes them: 0600, or
+/// 0660 if its group may write there, and what root creates belongs to the folder's owner.
+pub struct Folder {
+    folder: File,
+    writing: Option<File>,
+}
+
+impl Folder {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let folder = File::options().read(true).custom_flags(libc::O_DIRECTORY).open(path)?;
+        Ok(Self { folder, writing: None })
+    }
+
+    /// The folder itself, as for `flock`.
+    pub fn file(&self) -> &File {
+        &self.folder
+    }
+
+    /// Waits for the lock on the file `name`, and holds it until the result is dropped.
+    pub fn lock(&self, name: &str) -> io::Result<File> {
+        let file = match self.create_new(name) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                open_at(&self.folder, name, libc::O_RDWR)
+            }
+            created => created,
+        }?;
+        file.lock()?;
+        Ok(file)
+    }
+
+    fn create_new(&self, name: &str) -> io::Result<File> {
+        let file = open_at(&self.folder, name, libc::O_RDWR | libc::O_CREAT | libc::O_EXCL)?;
+        let folder = self.folder.metadata()?;
+        // Best effort: FAT has neither owners nor modes.
+        if effective_uid() == 0 && folder.uid() != 0 {
+            let _ = fchown(&file, Some(folder.uid()), Some(folder.gid()));
+        }
+        if folder.mode() & SHARED_FOLDER == SHARED_FOLDER {
+            let _ = file.set_permissions(Permissions::from_mode(SHARED_FILE));
+        }
+        Ok(file)
+    }
+}
+
+impl AsFd for Folder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.folder.as_fd()
+    }
+}
+
+impl Disk for Folder {
+    fn read(&mut self, name: &str) -> io::Result<Vec<u8>> {
+        read_bounded(&open_at(&self.folder, name, libc::O_RDONLY)?)
+    }
+
+    fn create(&mut self, name: &str) -> io::Result<()> {
+        // A leftover may be another user's, or a link to something else: never write through it.
+        let created = self.create_new(name).or_else(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => self.remove(name).and_then(|()| self.create_new(name)),
+            _ => Err(error),
+        });
+        self.writing = Some(created?);
+        Ok(())
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.writing.as_ref().ok_or(io::ErrorKind::NotFound)?.write_all(bytes)
+    }
+
+    fn sync_file(&mut self) -> io::Result<()> {
+        self.writing.take().ok_or(io::ErrorKind::NotFound)?.sync_all()
+    }
+
+    fn rename(&mut self, from: &str, to: &str) -> io::Result<()> {
+        rename_at(&self.folder, from, to)
+    }
+
+    fn sync_folder(&mut self) -> io::Result<()> {
+        match self.folder.sync_all() {
+            // Some network and FUSE file systems have no such step.
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn remove(&mut self, name: &str) -> io::Result<()> {
+        self.writing = None;
+        remove_at(&self.folder, name)
+    }
+}
+
+/// Reads to the end, but refuses more than [`MAX_FILE_BYTES`].
+pub fn read_bounded(file: &File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, "it is larger than 1 MiB"));
+    }
+    Ok(bytes)
+}
+
+/// Creates the state folder, durably: private, or shared with `group`.
+///
+/// A folder of ours follows a change of `group`. One that somebody else made and filled is left
+/// as it is, since it may be a home folder or `/tmp`.
+pub fn prepare_state_dir(path: &Path, group: Option<u32>) -> io::Result<()> {
+    create_durably(path, PRIVATE_FOLDER)?;
+    let folder = Folder::open(path)?.folder;
+    let found = folder.metadata()?;
+    let mode = found.mode() & 0o7777;
+    let is_right = match group {
+        Some(group) => mode == SHARED_FOLDER && found.gid() == group,
+        None => mode != SHARED_FOLDER,
+    };
+    let may_change = [0, found.uid()].contains(&effective_uid());
+    if is_right || !may_change {
+        return Ok(());
+    }
+    let is_ours = mode & 0o777 == PRIVATE_FOLDER || mode == SHARED_FOLDER;
+    if is_ours || fs::read_dir(path)?.next().is_none() {
+        share(&folder, path, group)?;
+    }
+    Ok(())
+}
+
+/// Opens a tree to `group`, or closes it. The top goes last, so that a cut is mended next time.
+fn share(file: &File, path: &Path, group: Option<u32>) -> io::Result<()> {
+    let found = file.metadata()?;
+    if found.is_dir() {
+        for entry in fs::read_dir(path)? {
+            let name = entry?.file_name();
+            // What another member of the group wrote is not ours to change.
+            let _ = open_at(file, &name.to_string_lossy(), libc::O_RDONLY)
+                .and_then(|inner| share(&inner, &path.join(name), group));
+        }
+    } else if found.nlink() > 1 {
+        return Ok(());
+    }
+    let mode = match (found.is_dir(), group) {
+        (true, Some(_)) => SHARED_FOLDER,
+        (true, None) => PRIVATE_FOLDER,
+        (false, Some(_)) => SHARED_FILE,
+        (false, None) => 0o600,
+    };
+    fchown(file, None, group)?;
+    file.set_permissions(Permissions::from_mode(mode))
+}
+
+/// `mkdir -p` that a power cut cannot undo; `mode` is for the last folder.
+pub fn create_durably(path: &Path, mode: u32) -> io::Result<()> {
+    let Some(parent) = path.parent().filter(|_| !path.is_dir()) else { return Ok(()) };
+    create_durably(parent, 0o755)?;
+    match DirBuilder::new().mode(mode).create(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Folder::open(parent)?.sync_folder(),
+    }
+}

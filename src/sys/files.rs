@@ -1,0 +1,67 @@
+//! File operations relative to an open folder, which allocate nothing, and facts about mounts.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd};
+
+/// `NAME_MAX` and a NUL.
+type Name = heapless::CString<256>;
+
+fn c_name(name: &str) -> io::Result<Name> {
+    let mut c_name = Name::new();
+    c_name.extend_from_bytes(name.as_bytes()).map_err(|_| io::ErrorKind::InvalidFilename)?;
+    Ok(c_name)
+}
+
+fn checked(result: c_int) -> io::Result<c_int> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Opens a file in `folder`, never through a symbolic link and never waiting on a FIFO.
+/// A file that it creates is private.
+pub fn open_at(folder: &File, name: &str, flags: c_int) -> io::Result<File> {
+    let name = c_name(name)?;
+    let flags = flags | libc::O_CLOEXEC | libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    // SAFETY: `name` is a C string, and the new descriptor has no other owner.
+    unsafe {
+        let fd = checked(libc::openat(folder.as_raw_fd(), name.as_ptr(), flags, 0o600))?;
+        Ok(File::from_raw_fd(fd))
+    }
+}
+
+pub fn rename_at(folder: &File, from: &str, to: &str) -> io::Result<()> {
+    let (folder, from, to) = (folder.as_raw_fd(), c_name(from)?, c_name(to)?);
+    // SAFETY: both names are C strings.
+    checked(unsafe { libc::renameat(folder, from.as_ptr(), folder, to.as_ptr()) }).map(drop)
+}
+
+pub fn remove_at(folder: &File, name: &str) -> io::Result<()> {
+    let name = c_name(name)?;
+    // SAFETY: `name` is a C string.
+    checked(unsafe { libc::unlinkat(folder.as_raw_fd(), name.as_ptr(), 0) }).map(drop)
+}
+
+/// What `statfs` says of the file system that holds a file.
+pub struct FileSystem {
+    pub magic: u32,
+    pub blocks: u64,
+    pub inodes: u64,
+}
+
+pub fn file_system(file: &File) -> io::Result<FileSystem> {
+    let mut facts = MaybeUninit::<libc::statfs>::uninit();
+    // SAFETY: the call fills `facts` in when it succeeds.
+    let facts = unsafe {
+        checked(libc::fstatfs(file.as_raw_fd(), facts.as_mut_ptr()))?;
+        facts.assume_init()
+    };
+    // The fields' types differ between targets.
+    #[allow(clippy::unnecessary_cast)]
+    Ok(FileSystem {
+        magic: facts.f_type as u32,
+        blocks: facts.f_blocks as u64,
+        inodes: facts.f_files as u64,
+    })
+}
