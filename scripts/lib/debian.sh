@@ -50,3 +50,12 @@ install_daemon() {
     as_root install -m 755 "$source" "/usr/local/bin/${program##*/}"
     rm -r "$work"
 }
+
+# Guests are made of this release, whatever the machine itself runs.
+guest_release=bookworm
+
+# unpack_for_guest ARCHITECTURE PACKAGES FOLDER [MMDEBSTRAP_OPTION...]: runs nothing, needs no root.
+unpack_for_guest() {
+    mmdebstrap --quiet --mode=chrootless --skip=check/qemu --skip=check/chrootless --variant=extract \
+        --architectures="$1" --include="$2" "${@:4}" "$guest_release" "$3"
+}
