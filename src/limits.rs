@@ -1,6 +1,6 @@
 //! Every capacity and default, with its unit and reason.
 
-use crate::time::Span;
+use crate::time::{Span, Wall};
 
 // Tables
 
@@ -8,6 +8,10 @@ use crate::time::Span;
 pub const MAX_JOBS: usize = 256;
 /// Live processes started by the runner.
 pub const MAX_PROCESSES: usize = 128;
+/// Jobs, and those removed or known only from a record.
+pub const MAX_JOB_ENTRIES: usize = 2 * MAX_JOBS + MAX_PROCESSES;
+/// Runs: a job may have one to retry, one waiting and two hooks waiting, besides those that are live.
+pub const MAX_RUNS: usize = 4 * MAX_JOBS + MAX_PROCESSES;
 /// Bytes in a job's name.
 pub const MAX_NAME_BYTES: usize = 64;
 
@@ -50,6 +54,58 @@ pub const MAX_PROBLEMS: usize = 100;
 
 /// The wait after a first failure; it doubles from there.
 pub const FIRST_BACKOFF: Span = Span::SECOND;
+/// A worker that ran this long starts its backoff afresh. An interpreter on a slow board can take
+/// seconds just to reach its crash.
+pub const STEADY_RUN: Span = Span::from_secs(10);
+/// How long a new worker has to start up before the next of its job is recycled.
+pub const RECYCLE_GAP: Span = Span::SECOND;
+/// How often a worker with `max_memory` is measured.
+pub const MEMORY_CHECK: Span = Span::from_secs(2);
+/// The timeout of a hook, or a worker's `if`, when the job has none: a hung alarm would mute the next.
+pub const HOOK_TIMEOUT: Span = Span::MINUTE.times(10);
+/// A look at `needs` that takes longer has met a dead mount.
+pub const PROBE_TIMEOUT: Span = Span::from_secs(5);
+/// What is still there this long after KILL is stuck in the kernel, or another user's.
+pub const UNKILLABLE: Span = Span::from_secs(3);
+/// How often a waiting job looks at its needs or the clock, until `CLOCK_PATIENCE` after boot.
+pub const LOOK_AGAIN: Span = Span::SECOND;
+/// The same from then on, when the wait may well last for days.
+pub const LOOK_AGAIN_LATER: Span = Span::from_secs(2);
+/// A burst of changes to watched files is over after this much quiet.
+pub const WATCH_QUIET: Span = Span::from_millis(250);
+/// A file that never rests still gets a run this often.
+pub const WATCH_LONGEST_BURST: Span = Span::from_secs(30);
+/// Outcomes kept per job for `status`.
+pub const RECENT_OUTCOMES: usize = 10;
+
+// Clocks
+
+/// 2026-01-01: a clock that reads less has never been set.
+pub const EARLIEST_PLAUSIBLE: Wall = Wall::from_secs(1_767_225_600);
+/// The uptime after which a plausible clock is believed, for want of a better.
+pub const CLOCK_PATIENCE: Span = Span::MINUTE.times(10);
+/// The same for rare cron jobs when state cannot be saved: it bounds a reboot loop to one an hour.
+pub const UNSAVED_PATIENCE: Span = Span::HOUR;
+/// Wall time and uptime cannot be read at the same instant.
+pub const CLOCK_READING_NOISE: Span = Span::from_millis(2);
+/// A smaller change is followed, but is neither logged nor taken for someone setting the clock.
+pub const SMALLEST_CLOCK_STEP: Span = Span::from_millis(500);
+/// A slot that a running runner sees this late was not missed: flash can stall it for seconds.
+pub const ON_TIME: Span = Span::from_secs(10);
+/// A rare job refuses slots this far before a recorded one; anything earlier is a corrected clock.
+pub const RARE_REPEAT_GUARD: Span = Span::HOUR.times(3);
+/// The same for a frequent job, which only has to ride out a time daemon's small step.
+pub const FREQUENT_REPEAT_GUARD: Span = Span::MINUTE;
+/// Slots on record per job: the last, and three displaced by corrections.
+pub const RECORDED_SLOTS: usize = 4;
+/// How far back `reapply` looks: 29 February can be eight years ago.
+pub const LONGEST_SLOT_GAP: Span = Span::DAY.times(8 * 366);
+/// How long a late run may hold up the next.
+pub const LATE_RUN_HEAD_START: Span = Span::from_secs(10);
+/// A stored start of a wait that is off by less is not worth a write to flash.
+pub const STORED_TIME_DRIFT: Span = Span::MINUTE;
+/// The longest wait between tries to save state that could not be saved.
+pub const SAVE_RETRY: Span = Span::from_secs(30);
 
 // Runner
 

@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use crate::time::{Span, Wall};
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pid(pub i32);
 
@@ -75,5 +77,77 @@ impl Display for Fault {
             Self::NotFound => "program not found",
             Self::NotExecutable => "program cannot be executed",
         })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Success,
+    Failure,
+    Timeout,
+    /// Cut short by a stop, a crash or a power cut.
+    Interrupted,
+    /// No success for as long as `expect` allows.
+    Overdue,
+    Skipped,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 6] = [
+        Self::Success,
+        Self::Failure,
+        Self::Timeout,
+        Self::Interrupted,
+        Self::Overdue,
+        Self::Skipped,
+    ];
+
+    /// As `status`, hooks and the last-run record spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Success => "success",
+            Self::Failure => "failure",
+            Self::Timeout => "timeout",
+            Self::Interrupted => "interrupted",
+            Self::Overdue => "overdue",
+            Self::Skipped => "skipped",
+        }
+    }
+
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Success | Self::Skipped)
+    }
+}
+
+/// How one try ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub exit: Exit,
+    pub started: Wall,
+    pub duration: Span,
+    /// What its lines in the job's log are filed under.
+    pub pid: Pid,
+}
+
+impl Verdict {
+    /// Of something that had no process, or none that we saw end.
+    pub fn bare(outcome: Outcome, started: Wall) -> Self {
+        Self { outcome, exit: Exit::Unknown, started, duration: Span::ZERO, pid: Pid::default() }
+    }
+}
+
+impl Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { exit, duration, .. } = self;
+        match (self.outcome, exit) {
+            (Outcome::Success, _) => write!(out, "succeeded in {duration}"),
+            (Outcome::Failure, Exit::NeverStarted(fault)) => write!(out, "failed: {fault}"),
+            (Outcome::Failure, _) => write!(out, "failed after {duration}: {exit}"),
+            (Outcome::Timeout, _) => write!(out, "timed out after {duration}"),
+            (Outcome::Interrupted, _) => out.write_str("interrupted by a stop, crash or power cut"),
+            (Outcome::Overdue, _) => write!(out, "overdue: no success for {duration}"),
+            (Outcome::Skipped, _) => out.write_str("skipped"),
+        }
     }
 }

@@ -1,3 +1,136 @@
 //! Turning a forked child into a job, and ending all that a job started.
 
+mod program;
 pub mod tree;
+mod variables;
+
+use std::fmt::{self, Display};
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::unix::fs::fchown;
+use std::path::{Path, PathBuf};
+
+use crate::config::{Command, Environment, JobSpec};
+use crate::engine::Fault;
+use crate::sys::exec::Strings;
+use crate::sys::fd::{self, Stream};
+use crate::sys::users::{self, User};
+use crate::sys::{process, signals};
+use crate::time::Wall;
+
+/// One command of a job, and what it is told about its run.
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub job: &'a JobSpec,
+    pub command: Command<'a>,
+    pub scheduled: Wall,
+    /// From 1.
+    pub attempt: u32,
+    /// From 1.
+    pub worker: u32,
+    /// More variables; each name is one of those that `variables` keeps from being inherited.
+    pub extra: &'a [(&'a str, &'a dyn Display)],
+}
+
+/// Runs the functions of a program that embeds the runner; returns an exit code.
+pub type Functions = Box<dyn FnMut(u8) -> i32>;
+
+/// What all jobs of one config are started with.
+pub struct Launcher {
+    config_path: PathBuf,
+    pub env: Environment,
+    pub functions: Option<Functions>,
+}
+
+impl Launcher {
+    pub fn new(config_path: &Path, env: Environment) -> Self {
+        Self { config_path: config_path.into(), env, functions: None }
+    }
+
+    /// For a forked child whose standard streams are in place: takes on the job's priority, user,
+    /// folder and variables, and becomes its command. If that fails it says why on stderr.
+    /// `Ok` is the exit code of a function.
+    pub fn become_job(&mut self, invocation: &Invocation<'_>) -> Result<i32, Fault> {
+        let job = invocation.job;
+        if let Some(nice) = job.nice() {
+            process::set_nice(nice).map_err(|cause| fail(Fault::Nice, &nice, &cause))?;
+        }
+        let user = job.user().map(switch_user).transpose()?.flatten();
+        let layers = variables::Layers { job, dotenv: &self.env, user: user.as_ref() };
+        for folder in [self.folder()].into_iter().chain(job_folder(&layers)) {
+            std::env::set_current_dir(folder)
+                .map_err(|cause| fail(Fault::Folder, &folder.display(), &cause))?;
+        }
+        let mut strings = Strings::take();
+        let variables = layers.write(&mut strings, invocation, &self.config_path);
+        signals::unblock_all();
+        if let (Command::Function(index), Some(call)) = (invocation.command, &mut self.functions) {
+            strings.install(variables);
+            return Ok(call(index));
+        }
+        Err(program::execute(&mut strings, invocation, variables, layers.search_path()))
+    }
+
+    /// The program of a job's `run` that is not on its `PATH` or cannot be executed, if one can tell.
+    pub fn missing_program<'a>(&self, job: &'a JobSpec) -> Option<&'a str> {
+        let user = job.user().and_then(users::user_named).filter(is_someone_else);
+        let layers = variables::Layers { job, dotenv: &self.env, user: user.as_ref() };
+        let mut folder = self.folder().to_owned();
+        folder.extend(job_folder(&layers));
+        program::missing(job, &folder, layers.search_path())
+    }
+
+    fn folder(&self) -> &Path {
+        self.config_path.parent().unwrap_or(Path::new("/"))
+    }
+}
+
+/// For a forked child: makes `bytes` its stdin. They lie in a file, so nobody has to feed a pipe.
+pub fn set_input(bytes: &[u8], run_dir: &Path) -> Result<(), Fault> {
+    let open = || -> io::Result<File> {
+        if bytes.is_empty() {
+            return File::open("/dev/null");
+        }
+        let mut file = fd::anonymous_file(run_dir)?;
+        file.write_all(bytes)?;
+        file.rewind()?;
+        Ok(file)
+    };
+    let redirected = open().and_then(|file| fd::redirect(Stream::Stdin, &file));
+    redirected.map_err(|cause| fail(Fault::Input, &"stdin", &cause))
+}
+
+/// The steps from the config's folder to the job's. A leading `~` is the job's home.
+fn job_folder<'a>(layers: &variables::Layers<'a>) -> impl Iterator<Item = &'a Path> + use<'a> {
+    let dir = layers.job.dir().map(Path::new);
+    let steps = match (dir.and_then(|dir| dir.strip_prefix("~").ok()), layers.get("HOME")) {
+        (Some(below), Some(home)) => [Some(Path::new(home)), Some(below)],
+        _ => [dir, None],
+    };
+    steps.into_iter().flatten().filter(|step| !step.as_os_str().is_empty())
+}
+
+/// `None` if the runner already is that user.
+fn switch_user(name: &str) -> Result<Option<User>, Fault> {
+    let user =
+        users::user_named(name).ok_or_else(|| fail(Fault::NoSuchUser, &name, &"create it"))?;
+    if !is_someone_else(&user) {
+        return Ok(None);
+    }
+    // Or `> /dev/stderr`, which opens the runner's pipe anew, would be refused.
+    let _ = fchown(io::stdout(), Some(user.uid), None);
+    let _ = fchown(io::stderr(), Some(user.uid), None);
+    users::become_user(&user).map_err(|cause| fail(Fault::User, &name, &cause))?;
+    Ok(Some(user))
+}
+
+fn is_someone_else(user: &User) -> bool {
+    user.uid != users::effective_uid()
+}
+
+fn fail(fault: Fault, subject: &dyn Display, cause: &dyn Display) -> Fault {
+    // In one write, so that it is one line among whatever else the pipe carries.
+    let _ = io::stderr()
+        .write_all(fmt::format(format_args!("{fault}: {subject}: {cause}\n")).as_bytes());
+    fault
+}

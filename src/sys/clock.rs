@@ -76,10 +76,10 @@ impl Alarm {
     pub fn set(&self, at: Option<Wall>) -> bool {
         // Zero disarms the timer, which still reports steps.
         let micros = at.map_or(0, |at| at.micros().max(1));
-        let mut value = libc::timespec::default();
-        value.tv_sec = (micros / 1_000_000) as _;
-        value.tv_nsec = (micros % 1_000_000 * 1000) as _;
-        let setting = libc::itimerspec { it_interval: libc::timespec::default(), it_value: value };
+        let zero = libc::timespec::default();
+        let mut setting = libc::itimerspec { it_interval: zero, it_value: zero };
+        setting.it_value.tv_sec = (micros / 1_000_000) as _;
+        setting.it_value.tv_nsec = (micros % 1_000_000 * 1000) as _;
         let flags = libc::TFD_TIMER_ABSTIME | libc::TFD_TIMER_CANCEL_ON_SET;
         // SAFETY: `setting` is valid for reading, and the old value may be null.
         let result = check(unsafe {

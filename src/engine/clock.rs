@@ -1,0 +1,107 @@
+//! How far the wall clock can be believed, and noticing when it steps.
+
+use serde::{Deserialize, Serialize};
+
+use super::Engine;
+use crate::limits::{CLOCK_PATIENCE, CLOCK_READING_NOISE, EARLIEST_PLAUSIBLE, SMALLEST_CLOCK_STEP};
+use crate::time::{Now, Span, Uptime};
+
+/// The best reason seen in this boot to believe the clock, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Trust {
+    Doubtful,
+    /// Nothing better came in time, and a job on a wrong clock beats no job.
+    Assumed,
+    Set,
+    Hardware,
+    Synchronised,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Clock {
+    /// Wall time minus uptime, which changes only when the clock steps.
+    offset: Span,
+    has_hardware: bool,
+    evidence: Trust,
+    plausible: bool,
+}
+
+impl Clock {
+    pub fn new(now: Now, has_hardware: bool) -> Self {
+        Self { offset: offset(now), has_hardware, evidence: Trust::Doubtful, plausible: false }
+    }
+
+    pub fn trust(&self) -> Trust {
+        if self.plausible { self.evidence } else { Trust::Doubtful }
+    }
+
+    pub(super) fn is_trusted(&self) -> bool {
+        self.trust() > Trust::Doubtful
+    }
+
+    /// Good enough to call a stored time wrong when the two disagree.
+    pub(super) fn is_reliable(&self) -> bool {
+        self.trust() >= Trust::Hardware
+    }
+}
+
+fn offset(now: Now) -> Span {
+    Span::from_micros(now.wall_at(Uptime::ZERO).micros())
+}
+
+impl Engine {
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    /// `synchronised` need be true only once in a boot.
+    pub fn set_time(&mut self, now: Now, synchronised: bool) {
+        self.now = now;
+        let before = self.clock;
+        let step = offset(now) - before.offset;
+        let stepped = step.abs() >= SMALLEST_CLOCK_STEP;
+        if step.abs() > CLOCK_READING_NOISE {
+            self.clock.offset = offset(now);
+        }
+        self.clock.plausible = now.wall >= EARLIEST_PLAUSIBLE;
+        if self.clock.plausible {
+            self.clock.evidence = before.evidence.max(self.fresh_evidence(synchronised, stepped));
+        }
+        if self.clock == before {
+            return;
+        }
+        if stepped {
+            let direction = if step > Span::ZERO { "forward" } else { "back" };
+            log::info!(
+                "the clock stepped {direction} by {}",
+                Span::from_secs(step.abs().secs().max(1))
+            );
+        }
+        self.clock_changed = true;
+        for job in self.jobs.iter_mut() {
+            job.reconsider();
+            if stepped && step < Span::ZERO {
+                job.forget_slot();
+            }
+        }
+    }
+
+    fn fresh_evidence(&self, synchronised: bool, stepped: bool) -> Trust {
+        let behind_a_record =
+            || self.jobs.iter().any(|job| job.memory.record.newest() > Some(self.now.wall));
+        if synchronised {
+            Trust::Synchronised
+        } else if self.clock.has_hardware
+            && self.clock.evidence < Trust::Hardware
+            && !behind_a_record()
+        {
+            Trust::Hardware
+        } else if stepped {
+            Trust::Set
+        } else if self.now.uptime >= Uptime::ZERO + CLOCK_PATIENCE {
+            Trust::Assumed
+        } else {
+            Trust::Doubtful
+        }
+    }
+}

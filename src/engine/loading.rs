@@ -1,0 +1,146 @@
+//! Taking in a config, and what an earlier runner left.
+
+use super::job::{Plan, Presence};
+use super::run::{Process, Stage};
+use super::{Cause, Engine, Job, Memory, Pid, Role, RunId};
+use crate::config::{JobSpec, Settings, Timing};
+use crate::schedule::Zones;
+use crate::text::fingerprint;
+use crate::time::Uptime;
+
+pub struct Setup<'a> {
+    pub jobs: Vec<JobSpec>,
+    pub settings: &'a Settings,
+    pub zones: Zones,
+    pub device: u32,
+    /// False if the registry could not be read. Its jobs then stay as they are.
+    pub is_complete: bool,
+}
+
+impl Engine {
+    /// Before the first load: what was stored of a job.
+    pub fn restore(&mut self, name: &str, memory: Memory) {
+        match self.jobs.iter_mut().find(|job| job.spec.name() == name) {
+            Some(job) => job.memory = memory,
+            None => _ = self.jobs.push(Job::new(JobSpec::named(name), Presence::Recorded, memory)),
+        }
+    }
+
+    /// Before the first load: a process that outlived its runner. A worker is replaced, since its
+    /// exit cannot be seen; other work is left to finish. Report its end as [`super::Exit::Unknown`].
+    pub fn adopt(
+        &mut self,
+        name: &str,
+        cause: Cause,
+        worker: u8,
+        pid: Pid,
+        born: Uptime,
+    ) -> Option<RunId> {
+        let job = self.jobs.iter().position(|job| job.spec.name() == name)?;
+        let in_hand = self.jobs[job].memory.record.in_hand;
+        let scheduled = in_hand.map_or(self.now.wall_at(born), |run| run.scheduled);
+        let run = self.add_run(job, cause, scheduled)?;
+        run.stage = Stage::Live(Process::new(Role::Main, pid, Uptime::MAX));
+        (run.worker, run.since, run.claimed) = (worker, born, !run.is_worker());
+        let id = run.id;
+        if run.is_worker() {
+            self.retire(self.runs.len() - 1);
+        }
+        Some(id)
+    }
+
+    /// After the first load, if no runner has run in this boot.
+    pub fn begin_boot(&mut self) {
+        for job in self.jobs.iter_mut() {
+            job.memory.owes_reapply = job.spec.reapply();
+        }
+    }
+
+    /// Jobs that are unchanged keep their runs and their phase. Positions change.
+    pub fn load(&mut self, setup: Setup<'_>) {
+        if self.zones != setup.zones || self.device != setup.device {
+            self.jobs.iter_mut().for_each(Job::forget_slot);
+        }
+        (self.zones, self.device) = (setup.zones, setup.device);
+        (self.max_parallel, self.drain) = (setup.settings.max_parallel, setup.settings.drain);
+        let count = setup.jobs.len();
+        for (position, spec) in setup.jobs.into_iter().enumerate() {
+            self.place(position, spec);
+        }
+        for position in (count..self.jobs.len()).rev().filter(|_| setup.is_complete) {
+            self.jobs[position].presence = Presence::Removed;
+            self.jobs[position].reconsider();
+            if !self.runs.iter().any(|run| run.job == position) {
+                self.swap_jobs(position, self.jobs.len() - 1);
+                self.jobs.pop();
+            }
+        }
+    }
+
+    fn place(&mut self, position: usize, spec: JobSpec) {
+        let mut later = self.jobs.iter().skip(position);
+        let found =
+            later.position(|job| job.spec.name() == spec.name()).map(|offset| position + offset);
+        let found = found.or_else(|| {
+            let new = Job::new(JobSpec::named(spec.name()), Presence::Recorded, Memory::default());
+            self.jobs.push(new).ok().map(|()| self.jobs.len() - 1)
+        });
+        let Some(found) = found else { return };
+        self.swap_jobs(position, found);
+        let job = &mut self.jobs[position];
+        let before = std::mem::replace(&mut job.presence, Presence::Loaded);
+        if before == Presence::Loaded && job.spec == spec {
+            return;
+        }
+        let timing = timing_fingerprint(&spec);
+        job.spec = spec;
+        job.reconsider();
+        job.forget_slot();
+        if let Plan::Tick(_) = job.plan {
+            job.plan = Plan::Stale;
+        }
+        let memory = job.update();
+        if memory.record.timing != timing || before == Presence::Removed {
+            // A schedule has no missed slots from before it was loaded.
+            (memory.record.timing, memory.record.since, memory.period) = (timing, None, None);
+            job.plan = Plan::Unwatched;
+        }
+        let (in_hand, has_workers) = (job.memory.record.in_hand, job.has_workers());
+        for index in 0..self.runs.len() {
+            let run = &self.runs[index];
+            if run.job == position
+                && run.is_work()
+                && (run.is_worker() || (has_workers && !run.claimed && run.is_pending()))
+            {
+                self.retire(index);
+            }
+        }
+        if let Some(run) = in_hand
+            && before == Presence::Recorded
+            && self.runs_of(position).next().is_none()
+        {
+            self.interrupted(position, run);
+        }
+    }
+
+    fn swap_jobs(&mut self, one: usize, other: usize) {
+        if one == other {
+            return;
+        }
+        self.jobs.swap(one, other);
+        for run in self.runs.iter_mut().filter(|run| run.job == one || run.job == other) {
+            run.job = one + other - run.job;
+        }
+    }
+}
+
+/// All periods count as one timing, so that a change of length keeps the time already waited.
+fn timing_fingerprint(spec: &JobSpec) -> u32 {
+    match spec.timing() {
+        Timing::Cron(cron) => {
+            fingerprint(&[&cron.to_bytes(), spec.timezone().unwrap_or_default().as_bytes()])
+        }
+        Timing::Every(_) => 1,
+        _ => 0,
+    }
+}
