@@ -47,6 +47,14 @@ pub const MAX_DURATION: Span = Span::DAY.times(36_525);
 pub const MAX_JOB_BYTES: usize = 128 << 10;
 /// Levels of nesting in YAML; a config needs four.
 pub const MAX_YAML_DEPTH: usize = 8;
+/// Bytes that YAML aliases may copy in all: room for a shared block in every job, not for a bomb.
+pub const MAX_ALIAS_BYTES: usize = 2 << 20;
+/// Syntax errors stepped over to find further problems; each costs one more reading of the file.
+pub const MAX_REPAIRS: usize = 16;
+/// Variables in `.env`, and in a job's `env`.
+pub const MAX_VARIABLES: usize = 4096;
+/// Bytes in the variables of `.env`: a quarter of what `exec` takes with the usual 8 MiB stack.
+pub const MAX_ENV_BYTES: usize = 512 << 10;
 /// Problems listed for one file; more would scroll the first away.
 pub const MAX_PROBLEMS: usize = 100;
 

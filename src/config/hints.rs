@@ -1,6 +1,7 @@
 //! Pieces of helpful messages.
 
 use crate::limits::MAX_NAME_BYTES;
+use crate::text::Printable;
 
 /// "a, b or c".
 pub fn one_of(words: &[&str]) -> String {
@@ -31,4 +32,10 @@ pub fn suggestion(typed: &str, known: &[&str], otherwise: &str) -> String {
         Some(word) => format!("; did you mean `{word}`?"),
         None => format!("; {otherwise}"),
     }
+}
+
+/// What somebody typed, in backticks: on one line, and cut short if it is long.
+pub fn quoted(typed: &str) -> String {
+    let (shown, rest) = typed.split_at(typed.floor_char_boundary(MAX_NAME_BYTES + 16));
+    format!("`{}{}`", Printable(shown.as_bytes()), if rest.is_empty() { "" } else { "..." })
 }

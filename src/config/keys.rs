@@ -45,6 +45,14 @@ impl Kind {
         matches!(self, Self::Paths | Self::Needs | Self::Variables)
     }
 
+    /// Whether its value is stored as a number.
+    pub fn is_number(self) -> bool {
+        matches!(
+            self,
+            Self::Duration(_) | Self::Number(..) | Self::Size | Self::Flag | Self::Choice(_)
+        )
+    }
+
     /// What stands for the value in help.
     pub fn placeholder(self) -> &'static str {
         match self {
@@ -259,6 +267,22 @@ impl Key {
     /// Whether this is one of the keys that say when a job is due.
     pub fn is_timing(self) -> bool {
         (self as u8) < Self::Run as u8
+    }
+
+    /// Its flag in `rota add`, without the dashes.
+    pub fn flag(self) -> String {
+        self.name().replace('_', "-")
+    }
+
+    /// Takes `catch-up` as well as `catch_up`.
+    pub fn from_flag(flag: &str) -> Option<Self> {
+        Self::named(&flag.replace('-', "_"))
+    }
+
+    /// Whether a job may say `none`, to do without what `defaults` gives it.
+    pub fn can_be_none(self) -> bool {
+        let is_optional = self.can_be_default() && self.declaration().default.is_none();
+        is_optional && (self.kind().is_number() || self.kind() == Command)
     }
 
     /// Whether it may stand under `defaults`.

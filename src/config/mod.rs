@@ -1,13 +1,29 @@
 //! YAML to validated job specs.
 
+mod draft;
+mod effective;
 mod environment;
+mod file;
 pub mod hints;
+mod job;
 pub mod keys;
+mod names;
+mod problems;
 pub mod queue_address;
+mod registry;
 mod settings;
 mod spec;
+pub mod values;
+mod writer;
+mod yaml;
 
+pub use draft::Draft;
+pub use effective::Shown;
 pub use environment::Environment;
+pub use file::{Config, parse};
+pub use job::Reader;
 pub use keys::Key;
+pub use registry::Registry;
 pub use settings::{LogTarget, Setting, Settings};
 pub use spec::{ClockRule, Command, Feed, JobSpec, Need, Overlap, Take, Texts, Timing};
+pub use writer::Scalar;

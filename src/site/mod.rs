@@ -1,1 +1,128 @@
 //! One config on this device: where its files lie, and reading them.
+
+mod device;
+mod fallback;
+mod files;
+mod load;
+mod registry;
+mod zones;
+
+use std::path::{Path, PathBuf};
+
+pub use load::Loaded;
+pub use registry::{Added, add, remove};
+use serde::{Deserialize, Serialize};
+pub use zones::{DEVICE_ZONE_FILES, ZoneSources, device_zone, named_zone};
+
+use crate::config::{Config, Draft, Settings};
+use crate::error::{Error, Result};
+use crate::store::{self, Folder};
+use crate::sys::users::{effective_uid, group_named};
+
+pub const CONFIG_NAME: &str = "rota.yml";
+pub const SYSTEM_CONFIG: &str = "/etc/rota/rota.yml";
+/// Beside the config.
+pub const ENV_NAME: &str = ".env";
+/// In the state folder.
+pub const REGISTRY_NAME: &str = "registry.yml";
+
+const SYSTEM_STATE: &str = "/var/lib/rota";
+/// Where `/var` is RAM, as on OpenWrt.
+const SYSTEM_STATE_ON_FLASH: &str = "/etc/rota/state";
+
+#[derive(Clone, Debug)]
+pub struct Site {
+    config_path: PathBuf,
+    /// Jobs of a program that embeds the runner.
+    embedded: Vec<Draft>,
+}
+
+/// Absolute paths.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Places {
+    pub state_dir: PathBuf,
+    /// Only if the config names one.
+    pub run_dir: Option<PathBuf>,
+}
+
+impl Site {
+    /// `flag`, else `$ROTA_CONFIG`, else `./rota.yml`, else the system's. The file need not exist.
+    pub fn locate(flag: Option<&Path>) -> Result<Self> {
+        let is_here = Path::new(CONFIG_NAME).symlink_metadata().is_ok();
+        Self::locate_or(flag, if is_here { CONFIG_NAME } else { SYSTEM_CONFIG })
+    }
+
+    /// `flag`, else `$ROTA_CONFIG`, else `otherwise`.
+    pub fn locate_or(flag: Option<&Path>, otherwise: &str) -> Result<Self> {
+        let variable = std::env::var_os("ROTA_CONFIG").filter(|path| !path.is_empty());
+        let path = flag.or(variable.as_deref().map(Path::new)).unwrap_or(Path::new(otherwise));
+        let absolute = std::path::absolute(path)
+            .map_err(|cause| Error::invalid(format!("cannot find the config: {cause}")))?;
+        Ok(Self { config_path: resolved(&absolute), embedded: Vec::new() })
+    }
+
+    /// Adds a job that every load puts after the config's own, under the same defaults and limits.
+    pub fn embed(&mut self, job: Draft) {
+        self.embedded.push(job);
+    }
+
+    /// Absolute and free of symbolic links, so it is the same however it was spelled.
+    pub fn config_path(&self) -> &Path {
+        &self.config_path
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.config_path.parent().unwrap_or(&self.config_path)
+    }
+
+    /// Where state and the socket lie, as far as can be told even from a broken config.
+    pub fn places(&self) -> Places {
+        let bytes = files::read(&self.config_path, files::Trust::Any);
+        self.places_of(&Config::salvage(&bytes.ok().flatten().unwrap_or_default()))
+    }
+
+    fn places_of(&self, config: &Config) -> Places {
+        let is_in_ram = |path| store::is_in_ram(Path::new(path));
+        let state_dir = match config.state_dir.as_deref() {
+            Some(configured) => configured,
+            None if self.config_path != resolved(Path::new(SYSTEM_CONFIG)) => ".rota",
+            None if is_in_ram(SYSTEM_STATE) && !is_in_ram(SYSTEM_STATE_ON_FLASH) => {
+                SYSTEM_STATE_ON_FLASH
+            }
+            None => SYSTEM_STATE,
+        };
+        Places {
+            state_dir: self.folder().join(state_dir),
+            run_dir: config.run_dir.as_ref().map(|path| self.folder().join(path)),
+        }
+    }
+
+    /// Opens the state folder, creating it if need be, and shares it with the control group.
+    /// One that root creates goes to the config's owner, whose runner is the one to use it.
+    pub fn open_state(&self, places: &Places, settings: &Settings) -> Result<Folder> {
+        use std::os::unix::fs::{MetadataExt, lchown};
+        let path = &places.state_dir;
+        let open = || {
+            let is_new = !path.exists();
+            store::prepare_state_dir(
+                path,
+                settings.control_group.as_deref().and_then(group_named),
+            )?;
+            if is_new && effective_uid() == 0 {
+                // Best effort: FAT has no owners.
+                let _ =
+                    self.config_path.metadata().and_then(|it| lchown(path, Some(it.uid()), None));
+            }
+            Folder::open(path)
+        };
+        open().map_err(|cause| Error::cannot("write to", path, cause))
+    }
+}
+
+/// Follows symbolic links as far as the path exists.
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
+        Some((parent, name)) => resolved(parent).join(name),
+        None => path.into(),
+    })
+}

@@ -98,3 +98,9 @@ pub fn on_parent_death(signal: Signal) {
     // SAFETY: no pointers are passed.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, signal as libc::c_ulong) };
 }
+
+/// Undoes std's ignoring of SIGPIPE, so that a command piped into `head` ends silently.
+pub fn die_on_broken_pipe() {
+    // SAFETY: the default action runs no code here.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+}

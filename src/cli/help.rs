@@ -1,0 +1,53 @@
+//! `--help`, from the tables of commands and keys.
+
+use std::io::{self, Write};
+
+use super::{COMMANDS, COMMON_FLAGS, Command, Flag, Role};
+use crate::config::Key;
+
+/// Where the descriptions start.
+const COLUMN: usize = 26;
+
+pub fn overview(out: &mut dyn Write) -> io::Result<()> {
+    writeln!(
+        out,
+        "Scheduled jobs, workers and queue consumers for small Linux devices.\n\n\
+         Usage: rota COMMAND [OPTIONS]\n\nCommands:"
+    )?;
+    for command in COMMANDS {
+        row(out, &format!("{} {}", command.name, command.operands), command.help)?;
+    }
+    options(out, &[])?;
+    writeln!(
+        out,
+        "\nThe config is -c FILE, $ROTA_CONFIG, ./rota.yml or /etc/rota/rota.yml.\n\
+         `rota COMMAND --help` shows a command's options."
+    )
+}
+
+pub fn of_command(command: &Command, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{}.\n\nUsage: {}", command.help, command.usage())?;
+    options(out, command.flags)?;
+    if command.role == Role::JobEditor {
+        writeln!(out, "\nJob keys:")?;
+        for key in Key::ALL {
+            let spelling = format!("--{} {}", key.flag(), key.kind().placeholder());
+            row(out, &spelling, key.declaration().help)?;
+        }
+    }
+    Ok(())
+}
+
+fn options(out: &mut dyn Write, own: &[Flag]) -> io::Result<()> {
+    writeln!(out, "\nOptions:")?;
+    for flag in own.iter().chain(COMMON_FLAGS) {
+        let short = flag.short.map(|letter| format!("-{letter}, ")).unwrap_or_default();
+        row(out, &format!("{short}--{} {}", flag.name, flag.value), flag.help)?;
+    }
+    Ok(())
+}
+
+fn row(out: &mut dyn Write, term: &str, help: &str) -> io::Result<()> {
+    let term = if term.len() < COLUMN { term } else { &format!("{term}\n  {:COLUMN$}", "") };
+    writeln!(out, "  {term:COLUMN$}{help}")
+}

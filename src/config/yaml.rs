@@ -1,0 +1,276 @@
+//! YAML as a tree of untyped text with line numbers.
+//!
+//! It is built from the parser's events, because a loaded document has already lost what must be
+//! refused or kept: repeated keys, tags, and how `007` or `1.10` was spelled.
+
+use std::borrow::Cow;
+
+use saphyr_parser::{Event, Parser, ScalarStyle, Span};
+
+use super::hints::quoted;
+use super::problems::Problems;
+use crate::limits::{MAX_ALIAS_BYTES, MAX_REPAIRS, MAX_YAML_DEPTH};
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub line: usize,
+    pub value: Value,
+    pub style: Style,
+}
+
+#[derive(Clone, Debug)]
+pub enum Value {
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<(Node, Node)>),
+    /// A function of a program that embeds the runner; never read from YAML.
+    Function(u8),
+    /// Its problem has been told already.
+    Broken,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Plain,
+    /// Plain, on a line that has a comment.
+    Commented,
+    Quoted,
+}
+
+impl Node {
+    pub fn new(value: Value, style: Style) -> Self {
+        Self { line: 0, value, style }
+    }
+
+    /// Empty unless this is text.
+    pub fn text(&self) -> &str {
+        if let Value::Text(text) = &self.value { text } else { "" }
+    }
+
+    /// The pairs of a mapping; a key with nothing under it is an empty one.
+    pub fn pairs(&self) -> Option<&[(Node, Node)]> {
+        match &self.value {
+            Value::Map(pairs) => Some(pairs),
+            Value::Text(text) if text.is_empty() => Some(&[]),
+            _ => None,
+        }
+    }
+
+    pub fn is_broken(&self) -> bool {
+        match &self.value {
+            Value::List(items) => items.iter().any(Self::is_broken),
+            Value::Map(pairs) => {
+                pairs.iter().any(|(key, value)| key.is_broken() || value.is_broken())
+            }
+            value => matches!(value, Value::Broken),
+        }
+    }
+}
+
+/// Reads a file's one document. With `None` there is always a problem.
+///
+/// A syntax error stops the parser. Most are a value that wanted quotes, so that value is set
+/// aside and the file is read again, to find the other problems too.
+pub fn read(bytes: &[u8], problems: &mut Problems<'_>) -> Option<Node> {
+    let mut text = Cow::Borrowed(problems.decode(bytes)?);
+    let mut repaired_lines = Vec::new();
+    let mut outcome = Builder::build(&text, &repaired_lines);
+    loop {
+        let failure = match outcome {
+            Ok((root, refusals)) => {
+                refusals.iter().for_each(|&(line, message)| problems.add(line, message));
+                return Some(root);
+            }
+            Err(failure) => failure,
+        };
+        let line = text.split('\n').nth(failure.line.wrapping_sub(1)).unwrap_or_default();
+        if let Some((key, repaired)) = without_value(&text, failure.line)
+            && failure.is_syntax
+            && repaired_lines.len() < MAX_REPAIRS
+        {
+            repaired_lines.push(failure.line);
+            outcome = Builder::build(&repaired, &repaired_lines);
+            if !outcome.as_ref().is_err_and(|next| next.line <= failure.line) {
+                problems.add(failure.line, &format!("{}: {}", quoted(key), failure.in_value()));
+                text = Cow::Owned(repaired);
+                continue;
+            }
+        }
+        problems.add(failure.line, &failure.in_layout(line));
+        return None;
+    }
+}
+
+/// The key of a `key: value` line, and the text with that value replaced by an empty tagged one.
+fn without_value(text: &str, line: usize) -> Option<(&str, String)> {
+    let start = text.split_inclusive('\n').take(line.checked_sub(1)?).map(str::len).sum();
+    let (before, rest) = text.split_at_checked(start)?;
+    let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
+    let (key, _) = line.split_once(": ")?;
+    Some((key.trim_ascii(), format!("{before}{key}: ! \"\"\n{after}")))
+}
+
+struct Failure {
+    line: usize,
+    cause: String,
+    is_syntax: bool,
+}
+
+impl Failure {
+    fn refusal(span: Span, cause: &str) -> Self {
+        Self { line: span.start.line(), cause: cause.into(), is_syntax: false }
+    }
+
+    fn in_value(&self) -> String {
+        if self.cause.contains("anchor") {
+            "to YAML a leading * is an alias; put the value in quotes, as in \"*/5 * * * *\"".into()
+        } else {
+            format!("YAML cannot read this value ({}); put it in single quotes", self.cause)
+        }
+    }
+
+    fn in_layout(&self, line: &str) -> String {
+        let mut indentation = line.chars().take_while(|character| character.is_whitespace());
+        match indentation.find(|character| !matches!(character, ' ' | '\r')) {
+            _ if !self.is_syntax => self.cause.clone(),
+            Some('\t') => "this line is indented with a tab; YAML takes only spaces".into(),
+            Some(_) => "this line is indented with a no-break space; use plain spaces".into(),
+            None if self.cause.contains("anchor") => self.in_value(),
+            None => format!(
+                "{}; check the indentation, colons, quotes and brackets here and just above",
+                self.cause
+            ),
+        }
+    }
+}
+
+type Refusals = Vec<(usize, &'static str)>;
+
+struct Builder<'a> {
+    parser: Parser<'a, saphyr_parser::StrInput<'a>>,
+    has_comment: Vec<bool>,
+    repaired_lines: &'a [usize],
+    /// By anchor id: the node, and the memory that a copy takes.
+    anchors: Vec<Option<(Node, usize)>>,
+    /// Bytes in the tree so far, and how many of them are copies.
+    weight: usize,
+    copied: usize,
+    refusals: Refusals,
+}
+
+impl<'a> Builder<'a> {
+    fn build(text: &'a str, repaired_lines: &'a [usize]) -> Result<(Node, Refusals), Failure> {
+        let mut builder = Self {
+            parser: Parser::new_from_str(text),
+            has_comment: text.split('\n').map(|line| line.contains(" #")).collect(),
+            repaired_lines,
+            anchors: Vec::new(),
+            weight: 0,
+            copied: 0,
+            refusals: Vec::new(),
+        };
+        let mut root = Node::new(Value::Text(String::new()), Style::Plain);
+        let has_content =
+            |node: &Node| node.pairs().is_none() || matches!(node.value, Value::Map(_));
+        loop {
+            match builder.event()? {
+                (Event::StreamEnd, _) => return Ok((root, builder.refusals)),
+                (Event::DocumentStart(_), start) => match builder.node(0)? {
+                    Some(node) if has_content(&node) && has_content(&root) => {
+                        let cause = "a second YAML document starts here; remove the `---`";
+                        return Err(Failure::refusal(start, cause));
+                    }
+                    Some(node) if has_content(&node) => root = node,
+                    _ => {}
+                },
+                _ => {}
+            }
+        }
+    }
+
+    fn event(&mut self) -> Result<(Event<'a>, Span), Failure> {
+        let event = self.parser.next_event().unwrap_or(Ok((Event::StreamEnd, Span::default())));
+        event.map_err(|error| Failure {
+            line: error.marker().line(),
+            cause: crate::text::Printable(error.info().as_bytes()).to_string(),
+            is_syntax: true,
+        })
+    }
+
+    /// `None` at the end of a list or a mapping.
+    fn node(&mut self, depth: usize) -> Result<Option<Node>, Failure> {
+        let (event, span) = self.event()?;
+        if depth > MAX_YAML_DEPTH {
+            return Err(Failure::refusal(span, "this is nested more deeply than any key takes"));
+        }
+        let (line, weight_before) = (span.start.line(), self.weight);
+        self.weight += size_of::<Node>();
+        let mut style = Style::Plain;
+        let (mut value, anchor, tag) = match event {
+            Event::Scalar(text, written, anchor, tag) => {
+                self.weight += text.len();
+                if written != ScalarStyle::Plain {
+                    style = Style::Quoted;
+                } else if self.has_comment.get(span.end.line().wrapping_sub(1)) == Some(&true) {
+                    style = Style::Commented;
+                }
+                (Value::Text(text.into_owned()), anchor, tag)
+            }
+            Event::SequenceStart(anchor, tag) => (self.list(depth + 1)?, anchor, tag),
+            Event::MappingStart(anchor, tag) => (self.map(depth + 1)?, anchor, tag),
+            Event::Alias(anchor) => return self.copy(anchor, span).map(Some),
+            _ => return Ok(None),
+        };
+        if tag.is_some_and(|tag| !(tag.is_yaml_core_schema() && tag.suffix == "str")) {
+            value = Value::Broken;
+            if !self.repaired_lines.contains(&line) {
+                let message = "YAML takes a leading ! for a tag and drops it; put the value in \
+                               quotes, as in \"! ping -c1 host\"";
+                self.refusals.push((line, message));
+            }
+        }
+        let node = Node { line, value, style };
+        if anchor > 0 {
+            self.anchors.resize(self.anchors.len().max(anchor + 1), None);
+            if let Some(slot) = self.anchors.get_mut(anchor) {
+                *slot = Some((node.clone(), self.weight - weight_before));
+            }
+        }
+        Ok(Some(node))
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Value, Failure> {
+        let mut items = Vec::new();
+        while let Some(item) = self.node(depth)? {
+            items.push(item);
+        }
+        Ok(Value::List(items))
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Value, Failure> {
+        let mut pairs = Vec::new();
+        while let Some(key) = self.node(depth)?
+            && let Some(value) = self.node(depth)?
+        {
+            if key.text() == "<<" && key.style != Style::Quoted {
+                let message = "`<<` merges are not supported; put shared keys under `defaults`";
+                self.refusals.push((key.line, message));
+            } else {
+                pairs.push((key, value));
+            }
+        }
+        Ok(Value::Map(pairs))
+    }
+
+    fn copy(&mut self, anchor: usize, span: Span) -> Result<Node, Failure> {
+        let Some(Some((node, weight))) = self.anchors.get(anchor) else {
+            return Err(Failure::refusal(span, "an alias cannot stand inside its own anchor"));
+        };
+        self.weight += weight;
+        self.copied += weight;
+        if self.copied > MAX_ALIAS_BYTES {
+            return Err(Failure::refusal(span, "the aliases expand too far; use `defaults`"));
+        }
+        Ok(Node { line: span.start.line(), ..node.clone() })
+    }
+}
