@@ -25,6 +25,7 @@ fn check(arguments: &Arguments) -> Result<u8> {
     let site = arguments.site()?;
     let mut loaded = site.load()?;
     warn_of_missing_programs(&site, loaded.env.clone(), &loaded.jobs, &mut loaded.warnings);
+    loaded.warnings.extend(site.exposed_files());
     loaded.warnings.iter().for_each(|warning| warn(warning));
     let report = Report {
         site: &site,
@@ -111,8 +112,10 @@ impl Report<'_> {
             writeln!(out, "  by default: {}\n", unset.join(", "))?;
         }
         let count = self.loaded.jobs.len();
+        let verdict =
+            if self.loaded.registry_problem.is_none() { "ok" } else { "the registry has problems" };
         let plural = if count == 1 { "" } else { "s" };
-        writeln!(out, "{}: ok, {count} job{plural}", self.site.config_path().display())
+        writeln!(out, "{}: {count} job{plural}; {verdict}", self.site.config_path().display())
     }
 
     fn json(&self, out: &mut dyn Write) -> io::Result<()> {

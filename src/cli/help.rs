@@ -7,6 +7,7 @@ use crate::config::Key;
 
 /// Where the descriptions start.
 const COLUMN: usize = 26;
+const WIDTH: usize = 80;
 
 pub fn overview(out: &mut dyn Write) -> io::Result<()> {
     writeln!(
@@ -48,6 +49,14 @@ fn options(out: &mut dyn Write, own: &[Flag]) -> io::Result<()> {
 }
 
 fn row(out: &mut dyn Write, term: &str, help: &str) -> io::Result<()> {
-    let term = if term.len() < COLUMN { term } else { &format!("{term}\n  {:COLUMN$}", "") };
-    writeln!(out, "  {term:COLUMN$}{help}")
+    let mut line = format!("  {term}");
+    let mut is_full = line.len() >= COLUMN;
+    for word in help.split(' ') {
+        if is_full || line.len() + word.len() >= WIDTH {
+            writeln!(out, "{}", line.trim_ascii_end())?;
+            (line, is_full) = (String::new(), false);
+        }
+        line = format!("{line:COLUMN$} {word}");
+    }
+    writeln!(out, "{line}")
 }

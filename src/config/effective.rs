@@ -47,7 +47,7 @@ impl JobSpec {
                 Command::Function(index) => Shown::Number(index.into()),
             },
             Kind::Schedule => Shown::Text(self.cron_text()?.into()),
-            Kind::Line | Kind::Text => Shown::Text(self.text(key)?.into()),
+            Kind::Line | Kind::Path | Kind::Text => Shown::Text(self.text(key)?.into()),
             Kind::Address => Shown::Text(WithoutPassword(self.text(key)?).to_string()),
             Kind::Paths | Kind::Needs => Shown::List(Texts(self.text(key)?)),
             Kind::Variables => Shown::Variables(Texts(self.text(key)?)),

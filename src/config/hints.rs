@@ -39,3 +39,8 @@ pub fn quoted(typed: &str) -> String {
     let (shown, rest) = typed.split_at(typed.floor_char_boundary(MAX_NAME_BYTES + 16));
     format!("`{}{}`", Printable(shown.as_bytes()), if rest.is_empty() { "" } else { "..." })
 }
+
+/// Like [`quoted`], without any value that has run into the key, as in `queue:redis://:secret@h`.
+pub fn quoted_key(typed: &str) -> String {
+    quoted(typed.split([':', '=']).next().unwrap_or_default())
+}

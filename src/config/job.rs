@@ -1,7 +1,7 @@
 //! From a job's keys and the defaults to its spec.
 
 use super::environment::last_of_each;
-use super::hints::{quoted, suggestion};
+use super::hints::{quoted, quoted_key, suggestion};
 use super::keys::{Declaration, Key, Kind, class};
 use super::problems::Problems;
 use super::spec::{JobSpec, Texts, Timing, text_of};
@@ -103,9 +103,7 @@ impl<'a> Reader<'a> {
             Some('\u{a0}') => "; it holds a no-break space, where YAML needs a plain one".into(),
             _ => suggestion(typed, known, otherwise),
         };
-        // In `{env: A=b, c}` or `queue:redis://...` a value has become part of the key.
-        let shown = typed.split([':', '=']).next().unwrap_or_default();
-        self.problems.add(key.line, &format!("{owner}unknown key {}{hint}", quoted(shown)));
+        self.problems.add(key.line, &format!("{owner}unknown key {}{hint}", quoted_key(typed)));
     }
 
     pub(super) fn repeated(&mut self, owner: &str, key: &Node) {

@@ -27,6 +27,8 @@ pub enum Kind {
     Choice(&'static [&'static str]),
     /// One line of text, not empty.
     Line,
+    /// One path.
+    Path,
     /// Any text.
     Text,
     /// One path or several.
@@ -64,7 +66,7 @@ impl Kind {
             Self::Flag => "BOOL",
             Self::Choice(_) | Self::Line => "WORD",
             Self::Text => "TEXT",
-            Self::Paths => "PATH",
+            Self::Path | Self::Paths => "PATH",
             Self::Needs => "NEED",
             Self::Variables => "NAME=VALUE",
             Self::Address => "ADDRESS",
@@ -97,7 +99,7 @@ pub mod class {
         for (members, name) in [
             (CRON, "`cron`"),
             (EVERY, "`every`"),
-            (RARE, "a `cron` of at most 24 slots a day, an `every` of 1h or more"),
+            (RARE, "a rare schedule (at most 24 runs a day)"),
             (BOOT, "`start: boot`"),
             (ALWAYS, "`start: always`"),
             (MANUAL, "`start: manual`"),
@@ -202,7 +204,7 @@ declare! {
             "Wait for clock, network, mount:PATH or path:PATH";
         Overlap "overlap": Choice(&["skip", "queue", "allow"]), TASK, FIRST_CHOICE,
             "What to do when it is due and still running";
-        Lock "lock": Line, TASK, None,
+        Lock "lock": Line, TASK | ALWAYS, None,
             "Jobs with the same lock take turns";
         Timeout "timeout": Duration(1), TASK | QUEUE, None,
             "End a run, or a message, that takes longer";
@@ -228,7 +230,7 @@ declare! {
             "Repeat a run cut short by a stop or a power cut";
         Clock "clock": Choice(&["trusted", "any"]), CRON, FIRST_CHOICE,
             "Whether to wait until the clock can be trusted";
-        Expect "expect": Duration(1), TASK | QUEUE, None,
+        Expect "expect": Duration(1), ANY, None,
             "Fail when there is no success for this long";
         Jitter "jitter": Duration(0), CRON | EVERY | BOOT, None,
             "Delay by up to this, fixed per device and job";

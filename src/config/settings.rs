@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::keys::Kind::{Choice, Duration, Line, Number};
+use super::keys::Kind::{Choice, Duration, Line, Number, Path};
 use super::keys::class::ANY;
 use super::keys::{Declaration, FIRST_CHOICE, Kind, PERIOD, declare, time};
 use crate::limits::{DEFAULT_DRAIN, DEFAULT_INTERVAL, MAX_PROCESSES};
@@ -19,9 +19,9 @@ declare! {
             "Timed jobs that may run at once";
         Drain "drain": Duration(0), ANY, time(DEFAULT_DRAIN),
             "How long work in hand may go on after a stop";
-        StateDir "state_dir": Line, ANY, None,
+        StateDir "state_dir": Path, ANY, None,
             "Folder on flash for the registry, the last-run record and local queues";
-        RunDir "run_dir": Line, ANY, None,
+        RunDir "run_dir": Path, ANY, None,
             "Folder in RAM for the socket and the logs";
         ControlGroup "control_group": Line, ANY, None,
             "A group whose members may control the runner";

@@ -11,8 +11,6 @@ use crate::schedule::Cron;
 use crate::text::is_hazardous;
 use crate::time::Span;
 
-const SIZE_UNITS: [&str; 4] = ["", "k", "m", "g"];
-
 /// The error says what is wrong and what to write, without naming the key.
 pub(super) fn encode(kind: Kind, node: &Node) -> Result<Vec<u8>, String> {
     let number = match kind {
@@ -21,6 +19,7 @@ pub(super) fn encode(kind: Kind, node: &Node) -> Result<Vec<u8>, String> {
         Kind::Variables => return variables(node),
         Kind::Text => return text(node).map(Vec::from),
         Kind::Line => return line(node).map(Vec::from),
+        Kind::Path => return line(node).and_then(path).map(Vec::from),
         Kind::Address => {
             let address = line(node)?;
             return queue_address::check(address).map(|_| address.into());
@@ -74,7 +73,7 @@ fn size(typed: &str) -> Option<i64> {
     let count: i64 = typed.strip_suffix(unit)?.parse().ok()?;
     let unit = unit.trim_ascii_start();
     let unit = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(unit);
-    let power = SIZE_UNITS.iter().position(|known| *known == unit)?;
+    let power = ["", "k", "m", "g"].iter().position(|known| *known == unit)?;
     count.checked_mul(1 << (10 * power)).filter(|&bytes| bytes > 0)
 }
 
@@ -100,6 +99,15 @@ fn line(node: &Node) -> Result<&str, String> {
         "" => Err("needs a value".into()),
         text if text.contains(is_hazardous) => Err("must be one line of printable text".into()),
         text => Ok(text),
+    }
+}
+
+/// Only a shell expands `~`; here it would name, and create, a folder called that.
+fn path(text: &str) -> Result<&str, String> {
+    if text.starts_with('~') {
+        Err("`~` is not expanded; write the path in full".into())
+    } else {
+        Ok(text)
     }
 }
 
@@ -176,11 +184,16 @@ fn list(kind: Kind, node: &Node) -> Result<Vec<u8>, String> {
             }
             _ => line(item)?.into(),
         };
-        if kind == Kind::Needs && Need::parse(&item).is_none() {
-            let known = ["clock", "network", "mount:PATH", "path:PATH"];
-            let hint = suggestion(&item, &known, &format!("use {}", one_of(&known)));
-            return Err(format!("{} is not a need{hint}", quoted(&item)));
-        }
+        match Need::parse(&item) {
+            _ if kind == Kind::Paths => path(&item)?,
+            Some(Need::Mount(needed) | Need::Path(needed)) => path(needed)?,
+            Some(_) => "",
+            None => {
+                let known = ["clock", "network", "mount:PATH", "path:PATH"];
+                let hint = suggestion(&item, &known, &format!("use {}", one_of(&known)));
+                return Err(format!("{} is not a need{hint}", quoted(&item)));
+            }
+        };
         push_item(&mut encoded, &item);
     }
     if encoded.is_empty() && kind == Kind::Paths {

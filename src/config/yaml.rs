@@ -1,13 +1,13 @@
 //! YAML as a tree of untyped text with line numbers.
 //!
-//! It is built from the parser's events, because a loaded document has already lost what must be
-//! refused or kept: repeated keys, tags, and how `007` or `1.10` was spelled.
+//! It is built from the events of saphyr's parser. saphyr's own tree adds 57 KiB to the binary,
+//! and gives up at the first repeated key, where every problem should be told at once.
 
 use std::borrow::Cow;
 
 use saphyr_parser::{Event, Parser, ScalarStyle, Span};
 
-use super::hints::quoted;
+use super::hints::quoted_key;
 use super::problems::Problems;
 use crate::limits::{MAX_ALIAS_BYTES, MAX_REPAIRS, MAX_YAML_DEPTH};
 
@@ -91,7 +91,7 @@ pub fn read(bytes: &[u8], problems: &mut Problems<'_>) -> Option<Node> {
             repaired_lines.push(failure.line);
             outcome = Builder::build(&repaired, &repaired_lines);
             if !outcome.as_ref().is_err_and(|next| next.line <= failure.line) {
-                problems.add(failure.line, &format!("{}: {}", quoted(key), failure.in_value()));
+                problems.add(failure.line, &format!("{}: {}", quoted_key(key), failure.in_value()));
                 text = Cow::Owned(repaired);
                 continue;
             }
@@ -146,9 +146,23 @@ impl Failure {
 
 type Refusals = Vec<(usize, &'static str)>;
 
+/// What the events leave out.
+#[derive(Clone, Copy, Default)]
+struct LineFacts {
+    has_comment: bool,
+    /// Its value starts with the shell's `&>`, which to YAML is an anchor.
+    has_redirection: bool,
+}
+
+impl LineFacts {
+    fn of(line: &str) -> Self {
+        Self { has_comment: line.contains(" #"), has_redirection: line.contains(": &>") }
+    }
+}
+
 struct Builder<'a> {
     parser: Parser<'a, saphyr_parser::StrInput<'a>>,
-    has_comment: Vec<bool>,
+    lines: Vec<LineFacts>,
     repaired_lines: &'a [usize],
     /// By anchor id: the node, and the memory that a copy takes.
     anchors: Vec<Option<(Node, usize)>>,
@@ -162,7 +176,7 @@ impl<'a> Builder<'a> {
     fn build(text: &'a str, repaired_lines: &'a [usize]) -> Result<(Node, Refusals), Failure> {
         let mut builder = Self {
             parser: Parser::new_from_str(text),
-            has_comment: text.split('\n').map(|line| line.contains(" #")).collect(),
+            lines: text.split('\n').map(LineFacts::of).collect(),
             repaired_lines,
             anchors: Vec::new(),
             weight: 0,
@@ -188,6 +202,10 @@ impl<'a> Builder<'a> {
         }
     }
 
+    fn facts(&self, line: usize) -> LineFacts {
+        self.lines.get(line.wrapping_sub(1)).copied().unwrap_or_default()
+    }
+
     fn event(&mut self) -> Result<(Event<'a>, Span), Failure> {
         let event = self.parser.next_event().unwrap_or(Ok((Event::StreamEnd, Span::default())));
         event.map_err(|error| Failure {
@@ -211,7 +229,7 @@ impl<'a> Builder<'a> {
                 self.weight += text.len();
                 if written != ScalarStyle::Plain {
                     style = Style::Quoted;
-                } else if self.has_comment.get(span.end.line().wrapping_sub(1)) == Some(&true) {
+                } else if self.facts(span.end.line()).has_comment {
                     style = Style::Commented;
                 }
                 (Value::Text(text.into_owned()), anchor, tag)
@@ -228,6 +246,10 @@ impl<'a> Builder<'a> {
                                quotes, as in \"! ping -c1 host\"";
                 self.refusals.push((line, message));
             }
+        }
+        if anchor > 0 && self.facts(line).has_redirection {
+            self.refusals
+                .push((line, "YAML takes a leading & for an anchor; put the value in quotes"));
         }
         let node = Node { line, value, style };
         if anchor > 0 {

@@ -1,6 +1,6 @@
 //! Reading a file that says what to run, and deciding whether to believe it.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -38,10 +38,10 @@ pub(super) fn read(path: &Path, trust: Trust) -> Result<Option<Vec<u8>>> {
 }
 
 /// Why a runner started by this user would refuse the file, with the command that mends it.
-pub(super) fn objection(path: &Path, file: &std::fs::Metadata) -> Option<String> {
+pub(super) fn objection(path: &Path, file: &Metadata) -> Option<String> {
     let (cause, remedy) = if !file.is_file() {
         ("it is not a regular file", "ls -ld")
-    } else if file.mode() & 0o002 != 0 {
+    } else if is_exposed(file) {
         ("everyone can write to it", "chmod o-w")
     } else if effective_uid() == 0 && file.uid() != 0 {
         ("another user owns it, and the runner is root", "chown root")
@@ -53,6 +53,10 @@ pub(super) fn objection(path: &Path, file: &std::fs::Metadata) -> Option<String>
         "{path}: the runner refuses this file: {cause}; run: {remedy} {}",
         ShellWord(&path)
     ))
+}
+
+pub(super) fn is_exposed(file: &Metadata) -> bool {
+    file.is_file() && file.mode() & 0o002 != 0
 }
 
 /// A small regular file of the system's, or nothing.

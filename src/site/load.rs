@@ -66,6 +66,14 @@ impl Site {
         }
     }
 
+    /// Which of the config and `.env` any runner would refuse, since everyone can write to them.
+    pub fn exposed_files(&self) -> impl Iterator<Item = String> {
+        [self.config_path.clone(), self.folder().join(ENV_NAME)].into_iter().filter_map(|path| {
+            let file = path.metadata().ok().filter(files::is_exposed)?;
+            files::objection(&path, &file)
+        })
+    }
+
     fn sources(&self, trust: Trust) -> Result<Sources> {
         Ok(Sources { config: self.config_bytes(trust)?, env: self.env_bytes(trust)? })
     }

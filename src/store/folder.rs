@@ -12,6 +12,7 @@ use crate::sys::files::{open_at, remove_at, rename_at};
 use crate::sys::users::effective_uid;
 
 const PRIVATE_FOLDER: u32 = 0o700;
+const PRIVATE_FILE: u32 = 0o600;
 /// Set-group-id, so that whatever a member creates belongs to the group.
 const SHARED_FOLDER: u32 = 0o2770;
 const SHARED_FILE: u32 = 0o660;
@@ -38,7 +39,7 @@ impl Folder {
     pub fn lock(&self, name: &str) -> io::Result<File> {
         let file = match self.create_new(name) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                open_at(&self.folder, name, libc::O_RDWR)
+                open_at(&self.folder, name, libc::O_RDONLY, 0)
             }
             created => created,
         }?;
@@ -47,13 +48,15 @@ impl Folder {
     }
 
     fn create_new(&self, name: &str) -> io::Result<File> {
-        let file = open_at(&self.folder, name, libc::O_RDWR | libc::O_CREAT | libc::O_EXCL)?;
         let folder = self.folder.metadata()?;
+        let is_shared = folder.mode() & SHARED_FOLDER == SHARED_FOLDER;
+        let mode = if is_shared { SHARED_FILE } else { PRIVATE_FILE };
+        let file = open_at(&self.folder, name, libc::O_RDWR | libc::O_CREAT | libc::O_EXCL, mode)?;
         // Best effort: FAT has neither owners nor modes.
         if effective_uid() == 0 && folder.uid() != 0 {
             let _ = fchown(&file, Some(folder.uid()), Some(folder.gid()));
         }
-        if folder.mode() & SHARED_FOLDER == SHARED_FOLDER {
+        if is_shared {
             let _ = file.set_permissions(Permissions::from_mode(SHARED_FILE));
         }
         Ok(file)
@@ -68,7 +71,7 @@ impl AsFd for Folder {
 
 impl Disk for Folder {
     fn read(&mut self, name: &str) -> io::Result<Vec<u8>> {
-        read_bounded(&open_at(&self.folder, name, libc::O_RDONLY)?)
+        read_bounded(&open_at(&self.folder, name, libc::O_RDONLY, 0)?)
     }
 
     fn create(&mut self, name: &str) -> io::Result<()> {
@@ -148,7 +151,7 @@ fn share(file: &File, path: &Path, group: Option<u32>) -> io::Result<()> {
         for entry in fs::read_dir(path)? {
             let name = entry?.file_name();
             // What another member of the group wrote is not ours to change.
-            let _ = open_at(file, &name.to_string_lossy(), libc::O_RDONLY)
+            let _ = open_at(file, &name.to_string_lossy(), libc::O_RDONLY, 0)
                 .and_then(|inner| share(&inner, &path.join(name), group));
         }
     } else if found.nlink() > 1 {
@@ -158,7 +161,7 @@ fn share(file: &File, path: &Path, group: Option<u32>) -> io::Result<()> {
         (true, Some(_)) => SHARED_FOLDER,
         (true, None) => PRIVATE_FOLDER,
         (false, Some(_)) => SHARED_FILE,
-        (false, None) => 0o600,
+        (false, None) => PRIVATE_FILE,
     };
     fchown(file, None, group)?;
     file.set_permissions(Permissions::from_mode(mode))

@@ -20,13 +20,13 @@ fn checked(result: c_int) -> io::Result<c_int> {
 }
 
 /// Opens a file in `folder`, never through a symbolic link and never waiting on a FIFO.
-/// A file that it creates is private.
-pub fn open_at(folder: &File, name: &str, flags: c_int) -> io::Result<File> {
+/// `mode` is for a file that it creates.
+pub fn open_at(folder: &File, name: &str, flags: c_int, mode: u32) -> io::Result<File> {
     let name = c_name(name)?;
     let flags = flags | libc::O_CLOEXEC | libc::O_NOFOLLOW | libc::O_NONBLOCK;
     // SAFETY: `name` is a C string, and the new descriptor has no other owner.
     unsafe {
-        let fd = checked(libc::openat(folder.as_raw_fd(), name.as_ptr(), flags, 0o600))?;
+        let fd = checked(libc::openat(folder.as_raw_fd(), name.as_ptr(), flags, mode))?;
         Ok(File::from_raw_fd(fd))
     }
 }

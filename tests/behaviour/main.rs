@@ -1,3 +1,9 @@
 //! Tests of the real binary, a module per behaviour.
 
+mod check;
+mod command_line;
+mod config_errors;
+mod config_fuzz;
+mod registry;
+mod saved_files;
 mod support;
