@@ -25,6 +25,9 @@ pub mod sys;
 pub mod engine;
 
 #[doc(hidden)]
+pub mod import;
+
+#[doc(hidden)]
 pub mod config;
 
 #[doc(hidden)]

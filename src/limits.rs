@@ -58,6 +58,21 @@ pub const MAX_ENV_BYTES: usize = 512 << 10;
 /// Problems listed for one file; more would scroll the first away.
 pub const MAX_PROBLEMS: usize = 100;
 
+// Looking ahead and importing
+
+/// Slots that `rota next` lists: enough to show a pattern.
+pub const DEFAULT_LISTED_SLOTS: usize = 5;
+/// The most it lists: more than a year of minutes.
+pub const MAX_LISTED_SLOTS: usize = 1_000_000;
+/// How far `rota plan` looks: most schedules repeat daily.
+pub const DEFAULT_PLAN: Span = Span::DAY;
+/// The furthest it looks; it keeps 8 bytes for each minute.
+pub const MAX_PLAN: Span = Span::DAY.times(366);
+/// Lines that are not blank in the crontabs of one import; Debian's cron reads no more.
+pub const MAX_CRONTAB_LINES: usize = 10_000;
+/// Variables in force at one line of a crontab; every job below it repeats them.
+pub const MAX_CRONTAB_VARIABLES: usize = 256;
+
 // Engine
 
 /// The wait after a first failure; it doubles from there.

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::next::Starts;
 use super::{Arguments, Command, Flag, Role, print, warn};
 use crate::config::hints::quoted;
 use crate::config::{Environment, JobSpec, Key, Scalar, Shown, Timing};
@@ -79,16 +80,8 @@ struct Report<'a> {
 impl Report<'_> {
     /// When the job would first be due under a runner that starts now, if the time decides that.
     fn next(&self, job: &JobSpec) -> Option<String> {
-        let (zone, offset) =
-            (self.zones.get(job.timezone()), job.jitter_offset(self.loaded.device));
-        let slot = match job.timing() {
-            _ if !job.enabled() => return None,
-            Timing::Cron(cron) => cron.next_after(self.now - offset, zone)?,
-            Timing::Every(period) if job.is_rare() => self.now + period,
-            Timing::Every(_) => self.now,
-            _ => return None,
-        };
-        Some(zone.rfc3339(slot + offset).to_string())
+        let zone = self.zones.get(job.timezone());
+        Some(zone.rfc3339(Starts::of(job, zone, self.loaded.device).first(self.now)?).to_string())
     }
 
     /// The keys that a job or `defaults` set come a line each, and the rest share one.

@@ -3,7 +3,10 @@
 mod arguments;
 mod check;
 mod help;
+mod import;
 mod init;
+mod next;
+mod plan;
 mod registry;
 
 use std::io::{self, BufWriter, Write};
@@ -22,12 +25,15 @@ pub const COMMANDS: &[Command] = &[
     init::INIT,
     check::CHECK,
     // Looking ahead
+    next::NEXT,
+    plan::PLAN,
     // Adding and removing jobs
     registry::ADD,
     registry::REMOVE,
     // Asking and steering the runner
     // Queues
     // Moving in
+    import::IMPORT,
     // The service
 ];
 

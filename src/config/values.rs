@@ -231,7 +231,7 @@ fn variables(node: &Node) -> Result<Vec<u8>, String> {
     Ok(encoded)
 }
 
-pub(super) fn is_variable_name(name: &str) -> bool {
+pub fn is_variable_name(name: &str) -> bool {
     (1..=255).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'=')
 }

@@ -134,6 +134,11 @@ impl Cron {
         self.hours != Field::HOUR.all() || !self.is_daily()
     }
 
+    /// Whether no minute passes without a slot.
+    pub fn is_every_minute(&self) -> bool {
+        self.minutes == Field::MINUTE.all() && !self.needs_calendar()
+    }
+
     pub(super) fn is_daily(&self) -> bool {
         self.days == Field::DAY.all()
             && self.months == Field::MONTH.all()

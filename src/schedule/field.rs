@@ -68,6 +68,10 @@ impl Field {
         ..Self::numbered("weekday", 0, 7, "d")
     };
 
+    /// The five of a crontab's line, in order.
+    pub const CRONTAB: [&Self; 5] =
+        [Self::MINUTE, Self::HOUR, Self::DAY, Self::MONTH, Self::WEEKDAY];
+
     const fn numbered(label: &'static str, first: u32, period: u32, unit: &'static str) -> Self {
         Self { label, first, period, largest: first + period - 1, unit, names: "" }
     }

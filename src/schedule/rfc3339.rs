@@ -8,11 +8,6 @@ use super::zone::Zone;
 use crate::time::{Span, Wall};
 
 impl Zone {
-    /// What a clock and a calendar in this zone read.
-    pub fn local(&self, at: Wall) -> Option<UtcDateTime> {
-        UtcDateTime::from_timespec((at + self.offset_at(at)).secs(), 0).ok()
-    }
-
     /// In whole seconds, ending in `Z` or the offset.
     pub fn rfc3339(&self, at: Wall) -> impl Display {
         // The format has no seconds in an offset; dropping them from both parts keeps the instant.

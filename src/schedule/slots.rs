@@ -64,6 +64,42 @@ impl Cron {
         Some(latest)
     }
 
+    /// Gives `visit` each minute that has slots in (`after`, `until`], and their seconds.
+    /// It searches once per hour, where going slot by slot could take 3,600 searches.
+    pub fn each_minute(
+        &self,
+        mut after: Wall,
+        until: Wall,
+        zone: &Zone,
+        visit: &mut dyn FnMut(Wall, Values),
+    ) {
+        while let Some(slot) = self.next_after(after, zone).filter(|&slot| slot <= until) {
+            let (slot, offset) = (slot.secs(), zone.seconds_east(slot.secs()));
+            let into_hour = (slot + offset).rem_euclid(3600);
+            let hour = slot - into_hour;
+            let mut last = until.secs().min(hour + 3599);
+            if self.first_local_from(slot + offset) != Some(slot + offset) {
+                // The clock skipped its time, and this is the first instant after the gap.
+                visit(Wall::from_secs(slot - into_hour % 60), Values(1 << (into_hour % 60)));
+                after = Wall::from_secs(slot);
+                continue;
+            }
+            if zone.seconds_east(last) != offset {
+                last = first_change(zone, slot, last, offset) - 1;
+            }
+            let (first, end) = (into_hour as u32, (last - hour) as u32);
+            for minute in Values(self.minutes.0 & Values::range(first / 60, end / 60).0).iter() {
+                let within =
+                    Values::range(first.saturating_sub(minute * 60), 59.min(end - minute * 60));
+                visit(
+                    Wall::from_secs(hour + i64::from(minute * 60)),
+                    Values(self.seconds.0 & within.0),
+                );
+            }
+            after = Wall::from_secs(last);
+        }
+    }
+
     fn first_local_from(&self, local: i64) -> Option<i64> {
         let today = local.div_euclid(DAY);
         let later_today = self.first_time_from((local - today * DAY) as u32);

@@ -1,8 +1,9 @@
 //! Time zones, from the bytes of a zone file or from a POSIX string.
 
 use serde::{Deserialize, Serialize};
-use tz::TimeZone;
+use tz::{TimeZone, UtcDateTime};
 
+use super::field::Field;
 use crate::text::Printable;
 use crate::time::{Span, Wall};
 
@@ -74,6 +75,12 @@ impl Zone {
     /// How far local time is ahead of UTC.
     pub fn offset_at(&self, at: Wall) -> Span {
         Span::from_secs(self.seconds_east(at.secs()))
+    }
+
+    /// Such as "Mon".
+    pub fn weekday(&self, at: Wall) -> &'static str {
+        let local = UtcDateTime::from_timespec((at + self.offset_at(at)).secs(), 0).ok();
+        local.and_then(|local| Field::WEEKDAY.name(local.week_day().into())?.get(..3)).unwrap_or("")
     }
 
     pub(super) fn seconds_east(&self, instant: i64) -> i64 {

@@ -1,5 +1,6 @@
 //! Seeded tests of the pure code that reads schedules, zones and crontabs.
 
+mod crontabs;
 mod expressions;
 mod mutation;
 mod slots;

@@ -127,6 +127,12 @@ fn slots_around_zone_changes_are_those_of_a_minute_by_minute_scan() {
             let found: Vec<_> = std::iter::successors(next(&start), next).collect();
             assert_eq!(found, expected, "{context}");
             compared += expected.len();
+            let mut by_minute = Vec::new();
+            cron.each_minute(start, end, &zone, &mut |minute, seconds| {
+                by_minute
+                    .extend(seconds.iter().map(|second| minute + Span::from_secs(second.into())));
+            });
+            assert_eq!(by_minute, expected, "{context}");
 
             for _ in 0..40 {
                 let mut instant = || match rng.u8(..3) {
