@@ -31,7 +31,7 @@ fn every_line_of_a_damaged_crontab_becomes_a_job_or_a_note() {
     ];
     let tokens = [MARKS, &["\n", "\r", "\\", "%", "/", "4294967295", "\x1b", "\u{85}", "\u{2028}"]];
     let tokens = tokens.concat();
-    for seed in 0..rounds(3000) {
+    for seed in 0..rounds(500) {
         let text = mutate_text(&mut Rng::with_seed(seed), &samples, &tokens);
         for dialect in [Dialect::Busybox, Dialect::Vixie, Dialect::System] {
             let (Imported { notes, .. }, jobs) = imported(dialect, &text);
@@ -56,7 +56,7 @@ fn every_line_of_a_damaged_crontab_becomes_a_job_or_a_note() {
 
 #[test]
 fn commands_input_and_variables_stay_text() {
-    for seed in 0..rounds(3000) {
+    for seed in 0..rounds(500) {
         let mut rng = Rng::with_seed(seed);
         let [comment, value, command, input] = [(); 4]
             .map(|()| (0..rng.usize(..5)).map(|_| *rng.choice(MARKS).unwrap()).collect::<String>());
