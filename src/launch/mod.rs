@@ -55,8 +55,9 @@ impl Launcher {
         if let Some(nice) = job.nice() {
             process::set_nice(nice).map_err(|cause| fail(Fault::Nice, &nice, &cause))?;
         }
-        let user = job.user().map(switch_user).transpose()?.flatten();
-        let layers = variables::Layers { job, dotenv: &self.env, user: user.as_ref() };
+        let own_uid = users::effective_uid();
+        let user = job.user().map(switch_user).transpose()?.or_else(|| owner_of_home(job));
+        let layers = variables::Layers::new(job, &self.env, user.as_ref(), own_uid);
         for folder in [self.folder()].into_iter().chain(job_folder(&layers)) {
             std::env::set_current_dir(folder)
                 .map_err(|cause| fail(Fault::Folder, &folder.display(), &cause))?;
@@ -73,8 +74,8 @@ impl Launcher {
 
     /// The program of a job's `run` that is not on its `PATH` or cannot be executed, if one can tell.
     pub fn missing_program<'a>(&self, job: &'a JobSpec) -> Option<&'a str> {
-        let user = job.user().and_then(users::user_named).filter(is_someone_else);
-        let layers = variables::Layers { job, dotenv: &self.env, user: user.as_ref() };
+        let user = job.user().map_or_else(|| owner_of_home(job), users::user_named);
+        let layers = variables::Layers::new(job, &self.env, user.as_ref(), users::effective_uid());
         let mut folder = self.folder().to_owned();
         folder.extend(job_folder(&layers));
         program::missing(job, &folder, layers.search_path())
@@ -110,22 +111,25 @@ fn job_folder<'a>(layers: &variables::Layers<'a>) -> impl Iterator<Item = &'a Pa
     steps.into_iter().flatten().filter(|step| !step.as_os_str().is_empty())
 }
 
-/// `None` if the runner already is that user.
-fn switch_user(name: &str) -> Result<Option<User>, Fault> {
+/// Whose home a `dir` of `~` means when the job names no user and the runner was given no home:
+/// systemd sets no `HOME` for a root service, and procd sets `/`.
+fn owner_of_home(job: &JobSpec) -> Option<User> {
+    job.dir().filter(|dir| dir.starts_with('~'))?;
+    let has_home = std::env::var_os("HOME").is_some_and(|home| home.len() > 1);
+    if has_home { None } else { users::user_named(&users::effective_uid().to_string()) }
+}
+
+fn switch_user(name: &str) -> Result<User, Fault> {
     let user =
         users::user_named(name).ok_or_else(|| fail(Fault::NoSuchUser, &name, &"create it"))?;
-    if !is_someone_else(&user) {
-        return Ok(None);
+    if user.uid == users::effective_uid() {
+        return Ok(user);
     }
     // Or `> /dev/stderr`, which opens the runner's pipe anew, would be refused.
     let _ = fchown(io::stdout(), Some(user.uid), None);
     let _ = fchown(io::stderr(), Some(user.uid), None);
     users::become_user(&user).map_err(|cause| fail(Fault::User, &name, &cause))?;
-    Ok(Some(user))
-}
-
-fn is_someone_else(user: &User) -> bool {
-    user.uid != users::effective_uid()
+    Ok(user)
 }
 
 fn fail(fault: Fault, subject: &dyn Display, cause: &dyn Display) -> Fault {

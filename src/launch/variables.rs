@@ -19,8 +19,9 @@ const NEVER_PASSED_ON: &str = "PATH PWD ROTA_JOB ROTA_CONFIG ROTA_SCHEDULED ROTA
 /// runs as another user.
 pub struct Layers<'a> {
     pub job: &'a JobSpec,
-    pub dotenv: &'a Environment,
-    pub user: Option<&'a User>,
+    dotenv: &'a Environment,
+    user: Option<&'a User>,
+    inherits: bool,
 }
 
 /// The folders in which a job's programs are looked for.
@@ -39,13 +40,23 @@ impl<'a> SearchPath<'a> {
 }
 
 impl<'a> Layers<'a> {
+    pub fn new(
+        job: &'a JobSpec,
+        dotenv: &'a Environment,
+        user: Option<&'a User>,
+        runner: libc::uid_t,
+    ) -> Self {
+        Self { job, dotenv, user, inherits: user.is_none_or(|user| user.uid == runner) }
+    }
+
     pub fn get(&self, name: &str) -> Option<&'a str> {
-        self.own(name).or_else(|| self.dotenv.get(name)).or_else(|| match self.user {
-            Some(user) => identity(user).into_iter().find(|pair| pair.0 == name).map(|pair| pair.1),
-            None => inherited_variables()
-                .find(|entry| name_of(entry) == name.as_bytes())
-                .and_then(|entry| str::from_utf8(entry.get(name.len() + 1..)?).ok()),
-        })
+        self.own(name).or_else(|| self.dotenv.get(name)).or_else(|| self.of_user(name)).or_else(
+            || {
+                inherited_variables()
+                    .find(|entry| self.inherits && name_of(entry) == name.as_bytes())
+                    .and_then(|entry| str::from_utf8(entry.get(name.len() + 1..)?).ok())
+            },
+        )
     }
 
     pub fn search_path(&self) -> SearchPath<'a> {
@@ -63,8 +74,9 @@ impl<'a> Layers<'a> {
         };
         let in_job = |name: &str| self.own(name).is_some();
         let in_either = |name: &str| in_job(name) || self.dotenv.get(name).is_some();
-        if self.user.is_none() {
-            inherited_variables().for_each(|entry| pass_on(entry, &in_either));
+        if self.inherits {
+            let in_any = |name: &str| in_either(name) || self.of_user(name).is_some();
+            inherited_variables().for_each(|entry| pass_on(entry, &in_any));
         }
         self.dotenv.entries().for_each(|entry| pass_on(entry.as_bytes(), &in_job));
         self.job.env().for_each(|entry| pass_on(entry.as_bytes(), &|_| false));
@@ -93,6 +105,10 @@ impl<'a> Layers<'a> {
             out.push_formatted(format_args!("{name}={value}"));
         }
         list
+    }
+
+    fn of_user(&self, name: &str) -> Option<&'a str> {
+        identity(self.user?).into_iter().find(|pair| pair.0 == name).map(|pair| pair.1)
     }
 
     fn own(&self, name: &str) -> Option<&'a str> {
