@@ -4,6 +4,7 @@ mod check;
 mod command_line;
 mod config_errors;
 mod config_fuzz;
+mod cron_docs;
 mod import;
 mod next;
 mod plan;
