@@ -59,6 +59,12 @@ impl Flag {
     pub(super) const fn short(self, letter: char) -> Self {
         Self { short: Some(letter), ..self }
     }
+
+    /// "-c, --config FILE".
+    pub fn spelling(&self) -> String {
+        let short = self.short.map(|letter| format!("-{letter}, ")).unwrap_or_default();
+        format!("{short}--{} {}", self.name, self.value).trim_ascii_end().into()
+    }
 }
 
 /// What every command takes.

@@ -42,8 +42,7 @@ pub fn of_command(command: &Command, out: &mut dyn Write) -> io::Result<()> {
 fn options(out: &mut dyn Write, own: &[Flag]) -> io::Result<()> {
     writeln!(out, "\nOptions:")?;
     for flag in own.iter().chain(COMMON_FLAGS) {
-        let short = flag.short.map(|letter| format!("-{letter}, ")).unwrap_or_default();
-        row(out, &format!("{short}--{} {}", flag.name, flag.value), flag.help)?;
+        row(out, &flag.spelling(), flag.help)?;
     }
     Ok(())
 }

@@ -47,6 +47,11 @@ pub fn main() -> ExitCode {
     }))
 }
 
+/// Says what is wrong with the usage of a command line, which lacks its `rota`, and runs nothing.
+pub fn check_usage(arguments: &[String]) -> Result<()> {
+    arguments::read(lexopt::Parser::from_args(arguments)).map(drop)
+}
+
 fn dispatch() -> Result<u8> {
     let request = arguments::read(lexopt::Parser::from_env())?;
     if !matches!(request, Request::Run(Command { role: Role::Runner, .. }, _)) {

@@ -19,7 +19,7 @@ pub const ADD: Command = Command {
 
 pub const REMOVE: Command = Command {
     name: "remove",
-    operands: "NAME",
+    operands: "JOB",
     help: "Remove a job that was added",
     flags: &[],
     role: Role::OneShot,

@@ -6,7 +6,7 @@ use super::keys::{Declaration, Key, Kind, class};
 use super::problems::Problems;
 use super::spec::{JobSpec, Texts, Timing, text_of};
 use super::values::encode;
-use super::yaml::{Node, Value};
+use super::yaml::{NO_BREAK_SPACE, Node, Value};
 use crate::limits::{MAX_JOB_BYTES, MAX_NAME_BYTES};
 use crate::text::is_hazardous;
 use crate::time::Span;
@@ -80,6 +80,9 @@ impl<'a> Reader<'a> {
         if node.is_broken() {
             return None;
         }
+        if declaration.kind == Kind::Command && node.text().contains(NO_BREAK_SPACE) {
+            self.warn(line, &format!("{owner}the command holds a no-break space, not a plain one"));
+        }
         let mut encoded = encode(declaration.kind, node);
         if declaration.name == Key::Timezone.name() && encoded.is_ok() {
             let zone = node.text();
@@ -99,9 +102,10 @@ impl<'a> Reader<'a> {
     /// Tells of a key that is not among `known`.
     pub(super) fn unknown_key(&mut self, owner: &str, key: &Node, known: &[&str], otherwise: &str) {
         let typed = key.text();
-        let hint = match typed.chars().find(|character| !character.is_ascii()) {
-            Some('\u{a0}') => "; it holds a no-break space, where YAML needs a plain one".into(),
-            _ => suggestion(typed, known, otherwise),
+        let hint = if typed.contains(NO_BREAK_SPACE) {
+            "; it holds a no-break space, where YAML needs a plain one".into()
+        } else {
+            suggestion(typed, known, otherwise)
         };
         self.problems.add(key.line, &format!("{owner}unknown key {}{hint}", quoted_key(typed)));
     }

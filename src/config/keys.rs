@@ -191,7 +191,7 @@ declare! {
         Every "every": PERIOD, EVERY, None,
             "Run at a fixed rate";
         Start "start": Choice(&["boot", "always", "manual"]), BOOT | ALWAYS | class::MANUAL, None,
-            "Run once per boot, all the time, or only when triggered";
+            "Run once per boot, always, or only when triggered";
         Watch "watch": Paths, WATCH, None,
             "Run when a file or folder changes";
         Queue "queue": Address, QUEUE, None,

@@ -11,6 +11,9 @@ use super::hints::quoted_key;
 use super::problems::Problems;
 use crate::limits::{MAX_ALIAS_BYTES, MAX_REPAIRS, MAX_YAML_DEPTH};
 
+/// It comes with text copied from a web page, and neither YAML nor a shell takes it for a space.
+pub const NO_BREAK_SPACE: char = '\u{a0}';
+
 #[derive(Clone, Debug)]
 pub struct Node {
     pub line: usize,
@@ -83,7 +86,6 @@ pub fn read(bytes: &[u8], problems: &mut Problems<'_>) -> Option<Node> {
             }
             Err(failure) => failure,
         };
-        let line = text.split('\n').nth(failure.line.wrapping_sub(1)).unwrap_or_default();
         if let Some((key, repaired)) = without_value(&text, failure.line)
             && failure.is_syntax
             && repaired_lines.len() < MAX_REPAIRS
@@ -96,7 +98,7 @@ pub fn read(bytes: &[u8], problems: &mut Problems<'_>) -> Option<Node> {
                 continue;
             }
         }
-        problems.add(failure.line, &failure.in_layout(line));
+        problems.add(failure.line, &failure.in_layout(&text));
         return None;
     }
 }
@@ -129,17 +131,20 @@ impl Failure {
         }
     }
 
-    fn in_layout(&self, line: &str) -> String {
-        let mut indentation = line.chars().take_while(|character| character.is_whitespace());
-        match indentation.find(|character| !matches!(character, ' ' | '\r')) {
-            _ if !self.is_syntax => self.cause.clone(),
-            Some('\t') => "this line is indented with a tab; YAML takes only spaces".into(),
-            Some(_) => "this line is indented with a no-break space; use plain spaces".into(),
-            None if self.cause.contains("anchor") => self.in_value(),
-            None => format!(
-                "{}; check the indentation, colons, quotes and brackets here and just above",
-                self.cause
-            ),
+    fn in_layout(&self, text: &str) -> String {
+        let line = |number: usize| text.split('\n').nth(number.wrapping_sub(1)).unwrap_or_default();
+        let (here, above) = (line(self.line), line(self.line.saturating_sub(1)));
+        if !self.is_syntax {
+            self.cause.clone()
+        } else if here.trim_start_matches(' ').starts_with('\t') {
+            "this line is indented with a tab; YAML takes only spaces".into()
+        } else if here.contains(NO_BREAK_SPACE) || above.contains(NO_BREAK_SPACE) {
+            "there is a no-break space here or just above; YAML needs a plain one".into()
+        } else if self.cause.contains("anchor") {
+            self.in_value()
+        } else {
+            let remedy = "check the indentation, colons, quotes and brackets here and just above";
+            format!("{}; {remedy}", self.cause)
         }
     }
 }

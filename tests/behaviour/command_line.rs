@@ -33,7 +33,7 @@ fn bad_usage_exits_2_with_a_remedy_and_changes_nothing() {
         ("check --help=yes", "--help takes no value"),
         ("check extra", "too many"),
         ("check -c", "needs a value"),
-        ("remove", "NAME is missing"),
+        ("remove", "JOB is missing"),
         ("add a", "COMMAND is missing"),
         ("add a ls -l", "put `--` before"),
         ("add a ls", "before `--`"),

@@ -113,6 +113,7 @@ fn a_bad_layout_names_its_cause() {
         ("30 2 * * * backup\n", 1, "rota import"),
         ("jobs:\n\ta:\n\t\trun: ls\n", 2, "tab"),
         ("jobs:\n  a:\n    run: ls\n\u{a0}\u{a0}b: {}\n", 4, "no-break space"),
+        ("drain:\u{a0}1\njobs: {}\n", 2, "no-break space"),
         ("jobs:\n  a:\n    run: ls\n   nice: 1\n", 4, "indentation"),
         ("jobs: {}\n---\njobs: {}\n", 2, "second YAML document"),
         ("jobs: {}\njobs: {}\n", 2, "twice"),
