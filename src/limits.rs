@@ -47,6 +47,8 @@ pub const MAX_DURATION: Span = Span::DAY.times(36_525);
 pub const MAX_JOB_BYTES: usize = 128 << 10;
 /// Levels of nesting in YAML; a config needs four.
 pub const MAX_YAML_DEPTH: usize = 8;
+/// Keys and values in a YAML file: five times what 256 jobs with every key need, in a few MiB.
+pub const MAX_YAML_NODES: usize = 100_000;
 /// Bytes that YAML aliases may copy in all: room for a shared block in every job, not for a bomb.
 pub const MAX_ALIAS_BYTES: usize = 2 << 20;
 /// Syntax errors stepped over to find further problems; each costs one more reading of the file.

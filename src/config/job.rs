@@ -102,6 +102,7 @@ impl<'a> Reader<'a> {
     /// Tells of a key that is not among `known`.
     pub(super) fn unknown_key(&mut self, owner: &str, key: &Node, known: &[&str], otherwise: &str) {
         let typed = key.text();
+        let known = if self.problems.is_full() { &[] } else { known };
         let hint = if typed.contains(NO_BREAK_SPACE) {
             "; it holds a no-break space, where YAML needs a plain one".into()
         } else {

@@ -25,6 +25,11 @@ impl<'a> Problems<'a> {
         }
     }
 
+    /// Whether a further problem would only be counted, so that its wording does not matter.
+    pub fn is_full(&self) -> bool {
+        self.count >= MAX_PROBLEMS
+    }
+
     pub fn count(&self) -> usize {
         self.count
     }

@@ -9,7 +9,7 @@ use saphyr_parser::{Event, Parser, ScalarStyle, Span};
 
 use super::hints::quoted_key;
 use super::problems::Problems;
-use crate::limits::{MAX_ALIAS_BYTES, MAX_REPAIRS, MAX_YAML_DEPTH};
+use crate::limits::{MAX_ALIAS_BYTES, MAX_REPAIRS, MAX_YAML_DEPTH, MAX_YAML_NODES};
 
 /// It comes with text copied from a web page, and neither YAML nor a shell takes it for a space.
 pub const NO_BREAK_SPACE: char = '\u{a0}';
@@ -174,6 +174,7 @@ struct Builder<'a> {
     /// Bytes in the tree so far, and how many of them are copies.
     weight: usize,
     copied: usize,
+    nodes: usize,
     refusals: Refusals,
 }
 
@@ -186,6 +187,7 @@ impl<'a> Builder<'a> {
             anchors: Vec::new(),
             weight: 0,
             copied: 0,
+            nodes: 0,
             refusals: Vec::new(),
         };
         let mut root = Node::new(Value::Text(String::new()), Style::Plain);
@@ -225,6 +227,10 @@ impl<'a> Builder<'a> {
         let (event, span) = self.event()?;
         if depth > MAX_YAML_DEPTH {
             return Err(Failure::refusal(span, "this is nested more deeply than any key takes"));
+        }
+        self.nodes += usize::from(!matches!(event, Event::SequenceEnd | Event::MappingEnd));
+        if self.nodes > MAX_YAML_NODES {
+            return Err(Failure::refusal(span, "the file holds more than 100,000 keys and values"));
         }
         let (line, weight_before) = (span.start.line(), self.weight);
         self.weight += size_of::<Node>();

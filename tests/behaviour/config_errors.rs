@@ -207,6 +207,7 @@ fn bombs_are_refused() {
     for opening in ["[", "{a: ", "- ", "? "] {
         refusal(opening.repeat(200_000));
     }
+    assert!(refusal("- a\n".repeat(100_001)).contains("100,000"));
     let chain = (1..20_000).map(|link| format!("- &a{link} [[[[*a{}]]]]\n", link - 1));
     assert!(refusal(format!("- &a0 x\n{}", chain.collect::<String>())).contains("aliases"));
     assert!(Site::empty().rota(&["check", "-c", "/dev/zero"]).stderr.contains("1 MiB"));
