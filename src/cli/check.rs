@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::next::Starts;
 use super::{Arguments, Command, Flag, Role, print, warn};
 use crate::config::hints::quoted;
-use crate::config::{Environment, JobSpec, Key, Scalar, Shown, Timing};
+use crate::config::{self, Environment, JobSpec, Key, Scalar, Shown, Timing};
 use crate::error::{Error, Result};
 use crate::launch::Launcher;
 use crate::schedule::Zones;
@@ -45,8 +45,19 @@ pub(super) fn warn_of_missing_programs(
     warnings: &mut Vec<String>,
 ) {
     let launcher = Launcher::new(site.config_path(), env);
+    // A search of PATH takes a system call per folder, so equal ones are made once.
+    let mut searches = Vec::new();
     for job in jobs.iter().filter(|job| job.enabled()) {
-        if let Some(program) = launcher.missing_program(job) {
+        let first_word = match job.run() {
+            config::Command::Shell(line) => (true, line.split_ascii_whitespace().next()),
+            config::Command::Exec(mut words) => (false, words.next()),
+            config::Command::Function(_) => continue,
+        };
+        let search = (first_word, job.dir(), job.shell(), job.user(), job.env());
+        let earlier = searches.iter().find(|(made, _)| *made == search).map(|(_, result)| *result);
+        let missing = earlier.unwrap_or_else(|| launcher.missing_program(job));
+        searches.extend(earlier.is_none().then_some((search, missing)));
+        if let Some(program) = missing {
             let cause = if program.contains('/') { "an executable file" } else { "on its PATH" };
             warnings.push(format!(
                 "job {}: {} is not {cause}",

@@ -103,6 +103,10 @@ impl Field {
     /// `parse_field` has no month names, wrapping ranges or steps of a whole period, so an item is
     /// first put in terms that it has.
     fn item(&self, item: &str) -> Result<Values, String> {
+        // Most items are this one, and `parse_field` would allocate a set of all its values.
+        if item == "*" {
+            return Ok(self.all());
+        }
         if self == Self::DAY && item.eq_ignore_ascii_case("L") {
             return Ok(Values(1 << LAST_DAY));
         }

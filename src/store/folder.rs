@@ -17,6 +17,10 @@ const PRIVATE_FILE: u32 = 0o600;
 const SHARED_FOLDER: u32 = 0o2770;
 const SHARED_FILE: u32 = 0o660;
 
+/// It marks a folder as ours, and keeps the copy of `.env` out of an application's repository.
+const MARK_NAME: &str = ".gitignore";
+const MARK: &[u8] = b"# The state of rota.\n*\n";
+
 /// An open folder. Its files are as private as the folder allows, whoever writes them: 0600, or
 /// 0660 if its group may write there, and what root creates belongs to the folder's owner.
 pub struct Folder {
@@ -122,24 +126,24 @@ pub fn read_bounded(file: &File) -> io::Result<Vec<u8>> {
 
 /// Creates the state folder, durably: private, or shared with `group`.
 ///
-/// A folder of ours follows a change of `group`. One that somebody else made and filled is left
-/// as it is, since it may be a home folder or `/tmp`.
+/// A folder that was new or empty is marked as ours, and follows a change of `group`. Any other
+/// is left as it is, since it may be a home folder or `/tmp`.
 pub fn prepare_state_dir(path: &Path, group: Option<u32>) -> io::Result<()> {
     create_durably(path, PRIVATE_FOLDER)?;
-    let folder = Folder::open(path)?.folder;
-    let found = folder.metadata()?;
-    let mode = found.mode() & 0o7777;
-    let is_right = match group {
-        Some(group) => mode == SHARED_FOLDER && found.gid() == group,
-        None => mode != SHARED_FOLDER,
-    };
-    let may_change = [0, found.uid()].contains(&effective_uid());
-    if is_right || !may_change {
-        return Ok(());
+    let mut folder = Folder::open(path)?;
+    if fs::read_dir(path)?.next().is_none() {
+        let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL;
+        // A failure to write shows at the next write that matters.
+        let _ =
+            open_at(&folder.folder, MARK_NAME, flags, 0o644).and_then(|mut it| it.write_all(MARK));
     }
-    let is_ours = mode & 0o777 == PRIVATE_FOLDER || mode == SHARED_FOLDER;
-    if is_ours || fs::read_dir(path)?.next().is_none() {
-        share(&folder, path, group)?;
+    let found = folder.folder.metadata()?;
+    let is_shared = found.mode() & 0o7777 == SHARED_FOLDER;
+    let is_right = group.map_or(!is_shared, |group| is_shared && found.gid() == group);
+    let may_change = [0, found.uid()].contains(&effective_uid());
+    // A power cut may have cut the mark short.
+    if !is_right && may_change && folder.read(MARK_NAME).is_ok_and(|mark| MARK.starts_with(&mark)) {
+        share(&folder.folder, path, group)?;
     }
     Ok(())
 }
@@ -150,6 +154,9 @@ fn share(file: &File, path: &Path, group: Option<u32>) -> io::Result<()> {
     if found.is_dir() {
         for entry in fs::read_dir(path)? {
             let name = entry?.file_name();
+            if name == MARK_NAME {
+                continue;
+            }
             // What another member of the group wrote is not ours to change.
             let _ = open_at(file, &name.to_string_lossy(), libc::O_RDONLY, 0)
                 .and_then(|inner| share(&inner, &path.join(name), group));
