@@ -7,6 +7,8 @@ mod load;
 mod registry;
 mod zones;
 
+use std::io;
+use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::{Path, PathBuf};
 
 pub use load::Loaded;
@@ -98,24 +100,29 @@ impl Site {
     }
 
     /// Opens the state folder, creating it if need be, and shares it with the control group.
-    /// One that root creates goes to the config's owner, whose runner is the one to use it.
     pub fn open_state(&self, places: &Places, settings: &Settings) -> Result<Folder> {
-        use std::os::unix::fs::{MetadataExt, lchown};
-        let path = &places.state_dir;
+        let (path, group) = (&places.state_dir, settings.control_group.as_deref());
         let open = || {
-            let is_new = !path.exists();
-            store::prepare_state_dir(
-                path,
-                settings.control_group.as_deref().and_then(group_named),
-            )?;
-            if is_new && effective_uid() == 0 {
-                // Best effort: FAT has no owners.
-                let _ =
-                    self.config_path.metadata().and_then(|it| lchown(path, Some(it.uid()), None));
+            if effective_uid() == 0 && !path.exists() {
+                self.create_for_owner(path)?;
             }
+            store::prepare_state_dir(path, group.and_then(group_named))?;
             Folder::open(path)
         };
         open().map_err(|cause| Error::cannot("write to", path, cause))
+    }
+
+    /// What root creates for somebody's config is for that user's runner. It is handed over only
+    /// where the user could have created it, or the config could claim a folder anywhere.
+    fn create_for_owner(&self, path: &Path) -> io::Result<()> {
+        let owner = |path: &Path| path.metadata().ok().map(|found| found.uid());
+        let user = owner(&self.config_path);
+        if user != Some(0) && path.ancestors().find_map(owner) == user {
+            store::prepare_state_dir(path, None)?;
+            // Best effort: FAT has no owners.
+            let _ = lchown(path, user, None);
+        }
+        Ok(())
     }
 }
 

@@ -140,7 +140,9 @@ pub fn prepare_state_dir(path: &Path, group: Option<u32>) -> io::Result<()> {
     let found = folder.folder.metadata()?;
     let is_shared = found.mode() & 0o7777 == SHARED_FOLDER;
     let is_right = group.map_or(!is_shared, |group| is_shared && found.gid() == group);
-    let may_change = [0, found.uid()].contains(&effective_uid());
+    // No group is let into a folder of root's.
+    let may_change =
+        [0, found.uid()].contains(&effective_uid()) && (found.uid() != 0 || group.is_none());
     // A power cut may have cut the mark short.
     if !is_right && may_change && folder.read(MARK_NAME).is_ok_and(|mark| MARK.starts_with(&mark)) {
         share(&folder.folder, path, group)?;
