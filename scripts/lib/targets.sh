@@ -12,7 +12,7 @@ target_table() {
 # target_field TARGET COLUMN
 target_field() {
     # shellcheck disable=SC2016
-    target_table 'BEGIN { split("target boards zig features qemu debian openwrt", names, " ") }
+    target_table 'BEGIN { split("target boards zig thumb qemu debian openwrt", names, " ") }
         $1 == target { for (i in names) if (names[i] == column) print $i }' target="$1" column="$2"
 }
 
