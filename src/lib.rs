@@ -6,6 +6,16 @@
 #[doc(hidden)]
 pub mod cli;
 
+mod api;
+
+mod runner;
+
+mod control;
+
+mod ledger;
+
+mod queue;
+
 #[doc(hidden)]
 pub mod launch;
 
@@ -45,4 +55,6 @@ pub mod limits;
 #[doc(hidden)]
 pub mod time;
 
+pub use api::{Job, Process, Rota, Runner};
+pub use control::status::{JobStatus, LastStatus, QueueStatus, Status, Timestamp};
 pub use error::{Error, ErrorKind};

@@ -130,7 +130,7 @@ pub const LATE_RUN_HEAD_START: Span = Span::from_secs(10);
 /// A stored start of a wait that is off by less is not worth a write to flash.
 pub const STORED_TIME_DRIFT: Span = Span::MINUTE;
 /// The longest wait between tries to save state that could not be saved.
-pub const SAVE_RETRY: Span = Span::from_secs(30);
+pub const SAVE_RETRY: Span = Span::HOUR;
 
 // Runner
 
@@ -140,5 +140,54 @@ pub const MAX_COMMAND_BYTES: usize = 512 << 10;
 pub const MAX_COMMAND_STRINGS: usize = 8192;
 /// Processes outside a run's group that are found before any is signalled; more are signalled as found.
 pub const MAX_TREE_PROCESSES: usize = 128;
+/// Descriptors that no job may take, so that state can be saved and `status` answered.
+pub const SPARE_DESCRIPTORS: u64 = 6;
+/// How often to look whether processes that are not the runner's own children have gone.
+pub const LINGER_CHECK: Span = Span::from_millis(50);
+/// A `stop` or `pause` file with more bytes is somebody's data.
+pub const MAX_FLAG_BYTES: u64 = 1024;
+/// From a saved file to its reload: an editor may take several steps.
+pub const RELOAD_AFTER_SAVE: Span = Span::from_millis(50);
+/// From a file's going or coming to its reload, unless it is saved first: it may be half copied.
+pub const RELOAD_AFTER_RENAME: Span = Span::from_secs(2);
+/// A child that reads the config or sets up watches and takes longer has met a dead mount.
+pub const ERRAND_TIMEOUT: Span = Span::from_secs(20);
+/// How long a new runner waits for the lock, which a killed runner's newest child holds briefly.
+pub const LOCK_PATIENCE: Span = Span::from_millis(300);
+
+// Output
+
+/// Pipes being read: those of live processes, and those that what they left behind still holds.
+pub const MAX_STREAMS: usize = MAX_PROCESSES + 32;
+/// A longer line is logged in pieces. It is also how much is read from a pipe at a time.
+pub const MAX_LINE_BYTES: usize = 2048;
+/// Reads from one pipe before the loop sees to everything else.
+pub const READS_PER_TURN: usize = 4;
+/// The log is written out when it holds this much, and no pipe is read while it holds more.
+pub const LOG_BATCH_BYTES: usize = 2048;
+/// Room for the lines of one read, were they all empty and under the longest name. Untouched
+/// unless the log is slow.
+pub const LOG_BUFFER_BYTES: usize = 256 << 10;
+/// A log, or a client following a run, that takes nothing for this long loses lines.
+pub const LOG_PATIENCE: Span = Span::from_secs(2);
+/// RAM for one job's recent output, at most and at least.
+pub const JOB_LOG_BYTES: u64 = 64 << 10;
+pub const SMALLEST_JOB_LOG_BYTES: u64 = 8 << 10;
+/// A run's tail, as hooks and `status JOB` get it: this many lines, or about this many bytes.
+pub const TAIL_LINES: usize = 20;
+pub const TAIL_BYTES: usize = 4096;
+/// Lines of each tail in the status of all jobs.
+pub const STATUS_TAIL_LINES: usize = 5;
+
+// Control
+
+/// Open control connections. The oldest silent one makes way for a new one.
+pub const MAX_CLIENTS: usize = 64;
+/// Of those, how many may wait for a run or a pause, so that `status` and `stop` always get in.
+pub const MAX_WAITING_CLIENTS: usize = 48;
+/// How long a command waits for an answer that should come at once.
+pub const RUNNER_PATIENCE: Span = Span::from_secs(30);
+/// After this long on silent servers, `status` leaves the remaining queues uncounted.
+pub const STATUS_QUEUE_BUDGET: Span = Span::from_secs(2);
 
 // Queues

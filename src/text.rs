@@ -25,6 +25,14 @@ impl Display for Printable<'_> {
     }
 }
 
+/// Each line without its LF or CRLF. The last need not have one.
+pub fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|&byte| byte == b'\n').map(|line| {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        line.strip_suffix(b"\r").unwrap_or(line)
+    })
+}
+
 /// Control characters other than tab, line separators, and overrides of the writing direction.
 pub fn is_hazardous(character: char) -> bool {
     (character.is_control() && character != '\t')

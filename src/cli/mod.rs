@@ -5,9 +5,13 @@ mod check;
 mod help;
 mod import;
 mod init;
+mod logs;
 mod next;
 mod plan;
 mod registry;
+mod run;
+mod status;
+mod steer;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -21,6 +25,7 @@ use crate::sys::signals::die_on_broken_pipe;
 /// In the order of `rota --help` and of the manual.
 pub const COMMANDS: &[Command] = &[
     // Running
+    run::RUN,
     // Writing and checking a config
     init::INIT,
     check::CHECK,
@@ -31,6 +36,14 @@ pub const COMMANDS: &[Command] = &[
     registry::ADD,
     registry::REMOVE,
     // Asking and steering the runner
+    status::STATUS,
+    logs::LOGS,
+    steer::TRIGGER,
+    steer::PAUSE,
+    steer::RESUME,
+    steer::RESTART,
+    steer::RELOAD,
+    steer::STOP,
     // Queues
     // Moving in
     import::IMPORT,

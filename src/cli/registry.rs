@@ -5,8 +5,8 @@ use super::check::{timing_in_words, warn_of_missing_programs};
 use super::{Arguments, Command, Flag, Role, print, warn};
 use crate::config::keys::Kind;
 use crate::config::{Draft, Key};
+use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::site;
 
 pub const ADD: Command = Command {
     name: "add",
@@ -50,7 +50,7 @@ fn add(arguments: &Arguments) -> Result<u8> {
         draft.set_command(Key::Run, command);
     }
     let site = arguments.site()?;
-    let added = site::add(&site, draft, arguments.has("replace"))?;
+    let added = Control::new(&site).add(draft, arguments.has("replace"))?;
     added.warnings.iter().for_each(|warning| warn(warning));
     let mut warnings = Vec::new();
     warn_of_missing_programs(&site, added.env, std::slice::from_ref(&added.job), &mut warnings);
@@ -60,6 +60,6 @@ fn add(arguments: &Arguments) -> Result<u8> {
 
 fn remove(arguments: &Arguments) -> Result<u8> {
     let name = arguments.operand(0)?.unwrap_or_default();
-    site::remove(&arguments.site()?, name)?;
+    Control::new(&arguments.site()?).remove(name)?.inspect(|warning| warn(warning));
     print(&mut |out| writeln!(out, "removed {}", crate::text::Printable(name.as_bytes())))
 }

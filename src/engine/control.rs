@@ -1,6 +1,7 @@
 //! What a person can ask of the engine.
 
 use super::{Cause, Engine, Mode, Obstacle, RunId};
+use crate::time::Span;
 
 /// Why a request for a job was turned down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +88,11 @@ impl Engine {
         if self.mode == Mode::Working {
             self.mode = Mode::Stopping { drain_until: self.now.uptime + self.drain };
         }
+    }
+
+    /// How long a stop can take before everything has been sent KILL.
+    pub fn longest_stop(&self) -> Span {
+        self.drain + self.jobs.iter().map(|job| job.spec.grace()).max().unwrap_or_default()
     }
 
     /// Stops, and kills everything at once.

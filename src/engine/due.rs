@@ -61,7 +61,8 @@ impl Engine {
     pub fn changed(&mut self, job: usize) {
         let now = self.now;
         if self.mode == Mode::Working
-            && self.jobs.get(job).is_some_and(super::Job::is_wanted)
+            && self.jobs[job].is_wanted()
+            && matches!(self.jobs[job].spec.timing(), Timing::Watch(_))
             && let Ok(run) = self.make_due(job, Cause::Asked, now.wall)
             && run.is_pending()
         {

@@ -45,9 +45,17 @@ impl Engine {
     /// A feeder's handler has done `count` messages, or failed one. `given_up` is a dead letter.
     pub fn handled(&mut self, id: RunId, verdict: Verdict, count: u32, given_up: bool) {
         let Some(job) = self.index_of(id).map(|index| self.runs[index].job) else { return };
+        self.jobs[job].memory.skipped = None;
         self.count_try(job, verdict, count);
         if given_up || verdict.outcome == Outcome::Success {
             self.conclude(job, verdict, verdict.started);
+        }
+    }
+
+    /// A feeder has a message waiting, and its `if` said no.
+    pub fn declined(&mut self, id: RunId) {
+        if let Some(index) = self.index_of(id) {
+            self.count_skip(self.runs[index].job, Obstacle::Condition);
         }
     }
 

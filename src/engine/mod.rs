@@ -54,7 +54,11 @@ pub enum Action {
     /// Answer with [`Engine::measured`].
     Measure(RunId),
     /// The run is over, and its id means nothing from here on.
-    Over(RunId, Verdict),
+    Over {
+        run: RunId,
+        job: usize,
+        verdict: Verdict,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,7 +177,9 @@ impl Engine {
         }
         let (index, over) =
             self.runs.iter().enumerate().find_map(|(index, run)| match run.stage {
-                Stage::Over => Some((index, Action::Over(run.id, run.verdict))),
+                Stage::Over => {
+                    Some((index, Action::Over { run: run.id, job: run.job, verdict: run.verdict }))
+                }
                 _ => None,
             })?;
         let job = self.runs.remove(index).job;

@@ -107,7 +107,7 @@ impl Engine {
         // For an `always` job, to stay up is to succeed.
         let stays_up = self.runs_of(job).any(|run| {
             run.cause == Cause::Worker
-                && run.pid().is_some()
+                && run.work_pid().is_some()
                 && now.uptime - run.since >= STEADY_RUN.min(limit - Span::SECOND)
         });
         if !stays_up {

@@ -28,6 +28,12 @@ pub enum Cause {
     Hook,
 }
 
+impl Cause {
+    pub fn is_worker(self) -> bool {
+        matches!(self, Self::Worker | Self::Feeder)
+    }
+}
+
 /// Which of a run's processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
@@ -89,8 +95,8 @@ pub(super) struct Process {
     pub forced: Option<(Force, Uptime)>,
     /// What the caller has yet to be told to do.
     pub order: Option<Order>,
-    /// It has exited, but not all that it started has.
-    pub left_behind: bool,
+    /// It has exited, and the caller is waiting for what it left.
+    pub lingers: bool,
     pub measure_at: Uptime,
 }
 
@@ -154,12 +160,15 @@ impl Run {
         }
     }
 
-    pub fn pid(&self) -> Option<Pid> {
-        self.process().map(|process| process.pid)
+    /// The process of the job's `if` or `run`.
+    pub fn work_pid(&self) -> Option<Pid> {
+        self.process()
+            .filter(|process| self.is_work() && process.role != Role::Probe)
+            .map(|it| it.pid)
     }
 
     pub fn is_worker(&self) -> bool {
-        matches!(self.cause, Cause::Worker | Cause::Feeder)
+        self.cause.is_worker()
     }
 
     /// Whether its process counts as gone only when all that it started is gone.
@@ -221,7 +230,7 @@ impl Run {
 
 impl Process {
     pub fn new(role: Role, pid: Pid, measure_at: Uptime) -> Self {
-        Self { role, pid, ending: None, forced: None, order: None, left_behind: false, measure_at }
+        Self { role, pid, ending: None, forced: None, order: None, lingers: false, measure_at }
     }
 
     /// Does nothing if it has had as much before.

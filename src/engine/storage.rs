@@ -56,6 +56,10 @@ impl Engine {
         self.storage.wanted = true;
     }
 
+    pub fn storage(&self) -> Storage {
+        self.storage.state
+    }
+
     /// The record, for a change that must reach RAM and, if the job is rare, flash.
     pub(super) fn update_record(&mut self, job: usize) -> &mut Record {
         self.storage.wanted |= self.jobs[job].spec.is_rare();

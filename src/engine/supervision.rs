@@ -33,12 +33,15 @@ impl Engine {
         }
     }
 
-    /// Its process has exited, but others that must go with it have not.
-    pub fn left_behind(&mut self, id: RunId) {
+    /// Its process has exited, but the run goes on: its output is not all logged or, with
+    /// `left_behind`, others that must go with it are still there.
+    pub fn lingers(&mut self, id: RunId, left_behind: bool) {
         let now = self.now.uptime;
         if let Some(process) = self.index_of(id).and_then(|index| self.runs[index].process_mut()) {
-            process.left_behind = true;
-            process.force(Force::Terminate, now);
+            process.lingers = true;
+            if left_behind {
+                process.force(Force::Terminate, now);
+            }
         }
     }
 
@@ -62,7 +65,7 @@ impl Engine {
 
     fn consider_ending(&mut self, index: usize) {
         let run = &self.runs[index];
-        let Some(&Process { role, ending, .. }) = run.process() else { return };
+        let Some(&Process { role, ending, lingers, .. }) = run.process() else { return };
         let (job, since, cause, is_worker) = (run.job, run.since, run.cause, run.is_worker());
         let spec = &self.jobs[job].spec;
         let timeout = match (role, cause) {
@@ -84,7 +87,7 @@ impl Engine {
             Mode::Stopping { drain_until } if role == Role::Probe || self.reached(drain_until) => {
                 self.end(index, Ending::Stop, Force::Terminate);
             }
-            _ if ending.is_some() => {}
+            _ if ending.is_some() || lingers => {}
             _ if timeout.is_some_and(|timeout| self.reached(since + timeout)) => {
                 self.end(index, Ending::Timeout, Force::Terminate);
             }
@@ -148,7 +151,7 @@ impl Engine {
     fn end(&mut self, index: usize, ending: Ending, force: Force) {
         if let Some(process) = self.runs[index].process_mut() {
             // How a process that has already exited ended is its own doing.
-            if !process.left_behind {
+            if !process.lingers {
                 process.ending.get_or_insert(ending);
             }
             process.force(force, self.now.uptime);
@@ -157,15 +160,13 @@ impl Engine {
 
     fn escalate(&mut self, index: usize) {
         let run = &self.runs[index];
-        let Some(&Process { forced: Some((force, at)), left_behind, .. }) = run.process() else {
+        let Some(&Process { forced: Some((force, at)), lingers, .. }) = run.process() else {
             return;
         };
         let (wait, next) = match force {
             Force::Terminate => (self.jobs[run.job].spec.grace(), Force::Kill),
             // Otherwise a process stuck in the kernel keeps its place, so that no more pile up.
-            Force::Kill if left_behind || self.mode != Mode::Working => {
-                (UNKILLABLE, Force::Abandon)
-            }
+            Force::Kill if lingers || self.mode != Mode::Working => (UNKILLABLE, Force::Abandon),
             _ => return,
         };
         if self.reached(at + wait)

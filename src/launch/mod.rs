@@ -101,6 +101,26 @@ pub fn set_input(bytes: &[u8], run_dir: &Path) -> Result<(), Fault> {
     redirected.map_err(|cause| fail(Fault::Input, &"stdin", &cause))
 }
 
+/// Starts a `cat` that reads `pipe` to its end and prints nothing, and that outlives the caller.
+pub fn discard(pipe: &io::PipeReader) {
+    let _ = process::fork(&mut || {
+        process::start_session();
+        let _ = fd::set_blocking(pipe).and_then(|()| fd::redirect(Stream::Stdin, pipe));
+        fd::close_all_but(&[]);
+        let _ = std::env::set_current_dir("/");
+        if let Ok(null) = File::options().write(true).open("/dev/null") {
+            let _ = fd::redirect(Stream::Stdout, &null)
+                .and_then(|()| fd::redirect(Stream::Stderr, &null));
+        }
+        signals::unblock_all();
+        let mut strings = Strings::take();
+        let (variables, arguments) = (strings.begin_list(), strings.begin_list());
+        strings.push(b"cat");
+        strings.execute(&["/bin/cat"], arguments, variables);
+        1
+    });
+}
+
 /// The steps from the config's folder to the job's. A leading `~` is the job's home.
 fn job_folder<'a>(layers: &variables::Layers<'a>) -> impl Iterator<Item = &'a Path> + use<'a> {
     let dir = layers.job.dir().map(Path::new);

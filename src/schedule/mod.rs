@@ -9,5 +9,5 @@ mod zone;
 
 pub use cron::Cron;
 pub use field::{Field, Values};
-pub use rfc3339::parse_rfc3339;
+pub use rfc3339::{parse_rfc3339, rfc3339_at_offset};
 pub use zone::{Zone, ZoneSource, Zones};

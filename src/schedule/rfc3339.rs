@@ -10,21 +10,26 @@ use crate::time::{Span, Wall};
 impl Zone {
     /// In whole seconds, ending in `Z` or the offset.
     pub fn rfc3339(&self, at: Wall) -> impl Display {
-        // The format has no seconds in an offset; dropping them from both parts keeps the instant.
-        let east = (self.offset_at(at).secs() / 60) as i32;
-        fmt::from_fn(move |out| {
-            let time = UtcDateTime::from_timespec(at.secs() + i64::from(east) * 60, 0)
-                .map_err(|_| fmt::Error)?;
-            write!(out, "{:04}-{:02}-{:02}", time.year(), time.month(), time.month_day())?;
-            write!(out, "T{:02}:{:02}:{:02}", time.hour(), time.minute(), time.second())?;
-            let sign = match east {
-                0 => return out.write_str("Z"),
-                ..0 => '-',
-                _ => '+',
-            };
-            write!(out, "{sign}{:02}:{:02}", east.abs() / 60, east.abs() % 60)
-        })
+        rfc3339_at_offset(at, self.offset_at(at))
     }
+}
+
+/// As [`Zone::rfc3339`], where only the zone's offset is at hand.
+pub fn rfc3339_at_offset(at: Wall, offset: Span) -> impl Display {
+    // The format has no seconds in an offset; dropping them from both parts keeps the instant.
+    let east = (offset.secs() / 60) as i32;
+    fmt::from_fn(move |out| {
+        let time = UtcDateTime::from_timespec(at.secs() + i64::from(east) * 60, 0)
+            .map_err(|_| fmt::Error)?;
+        write!(out, "{:04}-{:02}-{:02}", time.year(), time.month(), time.month_day())?;
+        write!(out, "T{:02}:{:02}:{:02}", time.hour(), time.minute(), time.second())?;
+        let sign = match east {
+            0 => return out.write_str("Z"),
+            ..0 => '-',
+            _ => '+',
+        };
+        write!(out, "{sign}{:02}:{:02}", east.abs() / 60, east.abs() % 60)
+    })
 }
 
 /// Reads `2027-03-28T02:30:00+01:00` or `...Z`. Fractions of a second are dropped.

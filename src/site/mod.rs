@@ -3,8 +3,10 @@
 mod device;
 mod fallback;
 mod files;
+pub mod flags;
 mod load;
 mod registry;
+pub mod run_dir;
 mod zones;
 
 use std::io;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::path::Path;
 
 use super::fd::{check, own};
 use crate::time::{Now, Span, Uptime, Wall};
@@ -47,9 +48,29 @@ fn read(clock: libc::clockid_t) -> i64 {
     i64::from(time.tv_sec).saturating_mul(1_000_000).saturating_add(i64::from(time.tv_nsec) / 1000)
 }
 
+/// Left by systemd-timesyncd, and by the hook that `rota install` gives OpenWrt's ntpd.
+const SYNCHRONISED_MARKERS: [&str; 2] =
+    ["/run/systemd/timesync/synchronized", "/var/run/rota-clock-synced"];
+
+pub fn is_synchronised() -> bool {
+    is_disciplined() || SYNCHRONISED_MARKERS.iter().any(|marker| Path::new(marker).exists())
+}
+
+/// Whether the kernel set the clock from a hardware clock at boot.
+pub fn came_from_hardware() -> bool {
+    std::fs::read("/sys/class/rtc/rtc0/hctosys").is_ok_and(|flag| flag.starts_with(b"1"))
+}
+
+/// Differs between processes and devices, and never waits for entropy.
+pub fn seed() -> u64 {
+    let now = now();
+    (now.wall.micros() ^ now.uptime.micros().rotate_left(32)).cast_unsigned()
+        ^ u64::from(std::process::id())
+}
+
 /// Whether a time daemon is steering the clock. `STA_UNSYNC` cannot tell: chrony leaves it set
 /// without `rtcsync`, and under busybox ntpd the kernel sets it again each second.
-pub fn is_disciplined() -> bool {
+fn is_disciplined() -> bool {
     // SAFETY: all zeros is a valid `timex`, and with no mode set `adjtimex` only reads the state.
     let (result, state) = unsafe {
         let mut state: libc::timex = std::mem::zeroed();

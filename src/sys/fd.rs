@@ -28,8 +28,24 @@ pub fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
 
 /// Only for a descriptor that no other process shares.
 pub fn set_nonblocking(fd: &dyn AsRawFd) -> io::Result<()> {
+    set_flags(fd, libc::O_NONBLOCK)
+}
+
+pub fn set_blocking(fd: &dyn AsRawFd) -> io::Result<()> {
+    set_flags(fd, 0)
+}
+
+fn set_flags(fd: &dyn AsRawFd, flags: c_int) -> io::Result<()> {
     // SAFETY: no pointers are passed.
-    check(unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) }).map(drop)
+    check(unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_SETFL, flags) }).map(drop)
+}
+
+/// How many more descriptors could be opened after `newest`, since the lowest free one is always taken.
+pub fn room_above(newest: &dyn AsRawFd) -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid for writing.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    limit.rlim_cur.saturating_sub(u64::from(newest.as_raw_fd().unsigned_abs()) + 1)
 }
 
 /// How many bytes a pipe or socket holds for reading.

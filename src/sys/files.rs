@@ -4,7 +4,9 @@ use std::ffi::c_int;
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
+
+use super::fd::{check, own};
 
 /// `NAME_MAX` and a NUL.
 type Name = heapless::CString<256>;
@@ -15,32 +17,31 @@ fn c_name(name: &str) -> io::Result<Name> {
     Ok(c_name)
 }
 
-fn checked(result: c_int) -> io::Result<c_int> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
-}
-
 /// Opens a file in `folder`, never through a symbolic link and never waiting on a FIFO.
 /// `mode` is for a file that it creates.
 pub fn open_at(folder: &File, name: &str, flags: c_int, mode: u32) -> io::Result<File> {
     let name = c_name(name)?;
     let flags = flags | libc::O_CLOEXEC | libc::O_NOFOLLOW | libc::O_NONBLOCK;
-    // SAFETY: `name` is a C string, and the new descriptor has no other owner.
-    unsafe {
-        let fd = checked(libc::openat(folder.as_raw_fd(), name.as_ptr(), flags, mode))?;
-        Ok(File::from_raw_fd(fd))
-    }
+    // SAFETY: `name` is a C string.
+    own(unsafe { libc::openat(folder.as_raw_fd(), name.as_ptr(), flags, mode) })
 }
 
 pub fn rename_at(folder: &File, from: &str, to: &str) -> io::Result<()> {
     let (folder, from, to) = (folder.as_raw_fd(), c_name(from)?, c_name(to)?);
     // SAFETY: both names are C strings.
-    checked(unsafe { libc::renameat(folder, from.as_ptr(), folder, to.as_ptr()) }).map(drop)
+    check(unsafe { libc::renameat(folder, from.as_ptr(), folder, to.as_ptr()) }).map(drop)
 }
 
 pub fn remove_at(folder: &File, name: &str) -> io::Result<()> {
     let name = c_name(name)?;
     // SAFETY: `name` is a C string.
-    checked(unsafe { libc::unlinkat(folder.as_raw_fd(), name.as_ptr(), 0) }).map(drop)
+    check(unsafe { libc::unlinkat(folder.as_raw_fd(), name.as_ptr(), 0) }).map(drop)
+}
+
+/// False on a read-only mount too.
+pub fn is_writable(folder: &File) -> bool {
+    // SAFETY: the name is a C string.
+    unsafe { libc::faccessat(folder.as_raw_fd(), c".".as_ptr(), libc::W_OK, 0) == 0 }
 }
 
 /// What `statfs` says of the file system that holds a file.
@@ -54,7 +55,7 @@ pub fn file_system(file: &File) -> io::Result<FileSystem> {
     let mut facts = MaybeUninit::<libc::statfs>::uninit();
     // SAFETY: the call fills `facts` in when it succeeds.
     let facts = unsafe {
-        checked(libc::fstatfs(file.as_raw_fd(), facts.as_mut_ptr()))?;
+        check(libc::fstatfs(file.as_raw_fd(), facts.as_mut_ptr()))?;
         facts.assume_init()
     };
     // The fields' types differ between targets.

@@ -9,8 +9,10 @@ use std::path::Path;
 
 use super::fd::{check, own};
 
-/// A name came into a folder, by creation or by a rename.
-pub const ARRIVED: u32 = libc::IN_CREATE | libc::IN_MOVED_TO;
+/// A new name, which may have no content yet.
+pub const CREATED: u32 = libc::IN_CREATE;
+pub const MOVED_IN: u32 = libc::IN_MOVED_TO;
+pub const ARRIVED: u32 = CREATED | MOVED_IN;
 pub const LEFT: u32 = libc::IN_DELETE | libc::IN_MOVED_FROM;
 /// A writer closed the file.
 pub const SAVED: u32 = libc::IN_CLOSE_WRITE;
@@ -26,7 +28,7 @@ pub const LINK_ITSELF: u32 = libc::IN_DONT_FOLLOW;
 pub const OVERFLOW: u32 = libc::IN_Q_OVERFLOW;
 
 /// Paths that lead to one file share an id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct WatchId(i32);
 
 pub struct Change<'a> {

@@ -1,0 +1,202 @@
+//! What the commands and the library do to a runner, or without one.
+
+use std::io::{self, ErrorKind as IoKind, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use super::protocol::{Reply, Request, with_socket_path};
+use super::status::{self, Status};
+use crate::config::Draft;
+use crate::config::hints::{quoted, suggestion};
+use crate::error::{Error, ErrorKind, Result};
+use crate::launch::tree::Tree;
+use crate::limits::{MAX_NAME_BYTES, RUNNER_PATIENCE};
+use crate::site::flags::{self, PAUSE_NAME, Pauses};
+use crate::site::{self, Added, Places, Site};
+use crate::sys::process::Pid;
+use crate::sys::{fd, poll};
+use crate::time::{Span, Uptime};
+
+pub struct Control<'a> {
+    site: &'a Site,
+    places: Places,
+    run_dirs: Vec<PathBuf>,
+}
+
+impl<'a> Control<'a> {
+    /// Works with a broken config too, which is when a runner most needs asking.
+    pub fn new(site: &'a Site) -> Self {
+        let places = site.places();
+        Self { site, run_dirs: site.run_dirs(&places), places }
+    }
+
+    /// Where the last runner kept its logs, if there has been one in this boot.
+    pub fn run_dir(&self) -> Option<&Path> {
+        self.run_dirs.first().map(PathBuf::as_path)
+    }
+
+    /// Sends a request, and returns the connection that its replies come on.
+    pub fn send(&self, request: Request, job: Option<&str>) -> Result<Connection> {
+        if let Some(job) = job.filter(|job| job.len() > MAX_NAME_BYTES || job.contains('/')) {
+            return Err(unknown_job(job, &[]));
+        }
+        let config = self.site.config_path().display();
+        let mut trouble =
+            Error::new(ErrorKind::NoRunner, format!("no runner is running for {config}"));
+        for run_dir in &self.run_dirs {
+            let sent =
+                with_socket_path(run_dir, |path| UnixStream::connect(path)).and_then(|stream| {
+                    fd::send_now(stream.as_fd(), request.line(job).to_string().as_bytes())?;
+                    Ok(Connection(stream))
+                });
+            match sent {
+                Ok(connection) => return Ok(connection),
+                Err(cause) if cause.kind() == IoKind::PermissionDenied => {
+                    trouble = Error::failed(format!(
+                        "cannot reach the runner in {}: only its user, root and its control_group may",
+                        run_dir.display()
+                    ));
+                }
+                Err(_) => {}
+            }
+        }
+        Err(trouble)
+    }
+
+    /// A request that is answered at once.
+    pub fn ask(&self, request: Request, job: Option<&str>) -> Result<Vec<u8>> {
+        self.send(request, job)?.answer(Some(RUNNER_PATIENCE))
+    }
+
+    /// The runner's status or, if there is none, what is stored.
+    pub fn status(&self, job: Option<&str>) -> Result<Status> {
+        match self.ask(Request::Status, job) {
+            Ok(bytes) => Status::decode(&bytes),
+            Err(error) if error.kind() == ErrorKind::NoRunner => {
+                status::stored(self.site, &self.places, self.run_dir(), job)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn add(&self, job: Draft, replace: bool) -> Result<Added> {
+        let mut added = site::add(self.site, job, replace)?;
+        added.warnings.extend(self.announce_change());
+        Ok(added)
+    }
+
+    /// Returns a warning, if there is one.
+    pub fn remove(&self, job: &str) -> Result<Option<String>> {
+        site::remove(self.site, job).map(|()| self.announce_change())
+    }
+
+    /// Fails if the config, or the registry, is broken.
+    pub fn reload(&self) -> Result<()> {
+        let registry_problem = self.ask(Request::Reload, None)?;
+        if registry_problem.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::invalid(String::from_utf8_lossy(&registry_problem)))
+        }
+    }
+
+    /// After a change to the registry: a runner, if there is one, has taken it in when this returns.
+    /// The change is durable either way, so trouble is only worth a warning.
+    fn announce_change(&self) -> Option<String> {
+        let error = self
+            .ask(Request::Reload, None)
+            .err()
+            .filter(|error| error.kind() != ErrorKind::NoRunner)?;
+        Some(format!("the change is saved, but the runner has not taken it in: {error}"))
+    }
+
+    /// With `wait`, returns when no work is in hand.
+    pub fn pause(&self, job: Option<&str>, wait: bool) -> Result<()> {
+        self.set_paused(job, true)?;
+        self.tell_of_pauses(if wait { Request::Settle } else { Request::Pauses }, job)
+    }
+
+    pub fn resume(&self, job: Option<&str>) -> Result<()> {
+        self.set_paused(job, false)?;
+        for folder in
+            [self.site.folder()].into_iter().chain(self.run_dir()).filter(|_| job.is_none())
+        {
+            let path = folder.join(PAUSE_NAME);
+            flags::lower(&path).map_err(|cause| Error::cannot("remove", &path, cause))?;
+        }
+        self.tell_of_pauses(Request::Pauses, job)
+    }
+
+    fn set_paused(&self, job: Option<&str>, paused: bool) -> Result<()> {
+        // Also refuses a job, or a config, that does not exist.
+        self.status(job)?;
+        let state_dir = &self.places.state_dir;
+        if !paused && !state_dir.exists() {
+            return Ok(());
+        }
+        let mut state = match crate::store::Folder::open(state_dir) {
+            Ok(folder) => folder,
+            Err(_) => self.site.open_state(&self.places, &self.site.load()?.settings)?,
+        };
+        Pauses::set(&mut state, job, paused)
+            .map_err(|cause| Error::cannot("write to", state_dir, cause))
+    }
+
+    fn tell_of_pauses(&self, request: Request, job: Option<&str>) -> Result<()> {
+        let patience = (request != Request::Settle).then_some(RUNNER_PATIENCE);
+        match self.send(request, job).and_then(|mut connection| connection.answer(patience)) {
+            Err(error) if error.kind() != ErrorKind::NoRunner => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns when the runner is gone.
+    pub fn stop(&self) -> Result<()> {
+        let mut connection = self.send(Request::Stop, None)?;
+        let pid = connection.answer(Some(RUNNER_PATIENCE))?.try_into().map(i32::from_le_bytes);
+        let _ = connection.next(None);
+        // It closes the socket a moment before it exits; a program that embeds it may live on.
+        let runner = Tree::of(Pid(pid.unwrap_or_default()), Uptime::ZERO);
+        for _ in (0..200).take_while(|_| runner.leader_is_alive()) {
+            poll::wait(&mut [], Some(Span::from_millis(1)));
+        }
+        Ok(())
+    }
+}
+
+pub struct Connection(UnixStream);
+
+impl Connection {
+    /// The next frame. `Failed` and `Invalid` come as errors.
+    pub fn next(&mut self, patience: Option<Span>) -> Result<(Reply, Vec<u8>)> {
+        match self.read_frame(patience) {
+            Ok((Reply::Failed, text)) => Err(Error::failed(String::from_utf8_lossy(&text))),
+            Ok((Reply::Invalid, text)) => Err(Error::invalid(String::from_utf8_lossy(&text))),
+            Ok(frame) => Ok(frame),
+            Err(cause) if cause.kind() == IoKind::WouldBlock => {
+                Err(Error::failed(format!("the runner has not answered in {RUNNER_PATIENCE}")))
+            }
+            Err(_) => Err(Error::new(ErrorKind::NoRunner, "the runner stopped before it answered")),
+        }
+    }
+
+    fn answer(&mut self, patience: Option<Span>) -> Result<Vec<u8>> {
+        self.next(patience).map(|(_, bytes)| bytes)
+    }
+
+    fn read_frame(&mut self, patience: Option<Span>) -> io::Result<(Reply, Vec<u8>)> {
+        self.0.set_read_timeout(patience.map(Span::to_duration))?;
+        let mut header = [0; Reply::HEADER_BYTES];
+        self.0.read_exact(&mut header)?;
+        let (reply, length) = Reply::from_header(header).ok_or(IoKind::InvalidData)?;
+        let mut bytes = Vec::new();
+        let read = (&self.0).take(length.into()).read_to_end(&mut bytes)?;
+        if read == length as usize { Ok((reply, bytes)) } else { Err(IoKind::UnexpectedEof.into()) }
+    }
+}
+
+pub fn unknown_job(name: &str, known: &[&str]) -> Error {
+    let hint = suggestion(name, known, "`rota status` lists the jobs");
+    Error::invalid(format!("there is no job {}{hint}", quoted(name)))
+}

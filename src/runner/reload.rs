@@ -1,0 +1,256 @@
+//! Reading the config again, in a child, and noticing when that is due.
+
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+use super::clients::Awaits;
+use super::errand::Errand;
+use super::home::Home;
+use super::requests::refuse;
+use super::sink::sink;
+use super::watches::Meaning;
+use super::{Runner, job_with_key};
+use crate::config::Timing;
+use crate::control::Reply;
+use crate::engine::Setup;
+use crate::error::{Error, Result};
+use crate::ledger::Ledger;
+use crate::ledger::job_log::JobLogs;
+use crate::limits::{RELOAD_AFTER_RENAME, RELOAD_AFTER_SAVE};
+use crate::site::{Loaded, Site};
+use crate::store::is_in_ram;
+use crate::sys::clock;
+use crate::sys::users::group_named;
+use crate::time::{Span, Uptime};
+
+/// What the child that loads finds out.
+#[derive(Serialize, Deserialize)]
+pub struct Survey {
+    pub loaded: Loaded,
+    pub group: Option<u32>,
+    pub state_is_in_ram: bool,
+}
+
+impl Survey {
+    pub fn start(site: &Site, fallback: bool) -> io::Result<Errand> {
+        Errand::start(None, &|| {
+            let survey = site.load_for_runner(fallback).map(|loaded| {
+                // If it cannot be made, the first save says why.
+                let _ = site.open_state(&loaded.places, &loaded.settings);
+                let group = loaded.settings.control_group.as_deref().and_then(group_named);
+                Self { group, state_is_in_ram: is_in_ram(&loaded.places.state_dir), loaded }
+            });
+            postcard::to_allocvec(&survey.map_err(|error| error.to_string()))
+        })
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        match postcard::from_bytes::<std::result::Result<Self, String>>(bytes) {
+            Ok(survey) => survey.map_err(Error::invalid),
+            Err(_) => Err(Error::failed(
+                "the config could not be read: its disk hangs, or memory is short",
+            )),
+        }
+    }
+}
+
+/// An errand, and when the next is due.
+#[derive(Default)]
+pub struct Chore {
+    pub errand: Option<Errand>,
+    pub due: Option<Uptime>,
+}
+
+impl Chore {
+    pub fn deadline(&self) -> Option<Uptime> {
+        self.errand.as_ref().map(|errand| errand.deadline).or(self.due)
+    }
+
+    fn is_due(&self, now: Uptime) -> bool {
+        self.errand.is_none() && self.due.is_some_and(|due| due <= now)
+    }
+
+    fn collect(&mut self) -> Option<Vec<u8>> {
+        let result = self.errand.as_mut()?.collect()?;
+        self.errand = None;
+        Some(result)
+    }
+
+    /// One that cannot be started is tried again later.
+    fn begin(&mut self, errand: io::Result<Errand>, now: Uptime) {
+        self.due = errand.is_err().then_some(now + RELOAD_AFTER_RENAME);
+        self.errand = errand.ok();
+    }
+}
+
+impl Runner {
+    pub(super) fn reload_now(&mut self) {
+        self.loading.due = Some(Uptime::ZERO);
+    }
+
+    /// Takes in one bufferful of changes to files. False if there were none.
+    pub(super) fn read_changes(&mut self) -> bool {
+        let (now, mut flags_changed) = (self.engine.now().uptime, false);
+        let Self { watches, loading, watching, engine, .. } = self;
+        // The last event decides, unless someone has asked for a reload outright.
+        let mut reload_in = |wait: Span| {
+            loading.due = loading.due.filter(|&due| due == Uptime::ZERO).or(Some(now + wait))
+        };
+        let any = watches.read(&mut |meaning| {
+            match meaning {
+                Meaning::Saved => reload_in(RELOAD_AFTER_SAVE),
+                Meaning::Renamed => reload_in(RELOAD_AFTER_RENAME),
+                Meaning::Flags => flags_changed = true,
+                Meaning::Changed(key) | Meaning::Replaced(key) => {
+                    job_with_key(engine, key).into_iter().for_each(|job| engine.changed(job));
+                }
+                Meaning::Nearer(_) => {}
+                Meaning::Overflow => (0..engine.jobs().len()).for_each(|job| engine.changed(job)),
+            }
+            if matches!(meaning, Meaning::Replaced(_) | Meaning::Nearer(_) | Meaning::Overflow) {
+                watching.due = Some(now);
+            }
+        });
+        if flags_changed {
+            self.read_flags();
+        }
+        any
+    }
+
+    /// Collects the errands that are done, and starts those that are due.
+    pub(super) fn tend_chores(&mut self) {
+        let now = self.engine.now().uptime;
+        if let Some(bytes) = self.loading.collect() {
+            self.reloaded(Survey::decode(&bytes));
+        }
+        if let Some(bytes) = self.watching.collect() {
+            self.take_watches(&bytes);
+        }
+        if self.loading.is_due(now) {
+            // Changes up to here are covered by this load, and any later one sets off another.
+            self.watches.watch_own(&self.site, &self.places.state_dir, &self.home.path);
+            (0..16).all(|_| self.read_changes());
+            self.loading.begin(Survey::start(&self.site, self.is_on_fallback), now);
+            if self.loading.errand.is_some() {
+                self.clients.begin_load();
+            }
+        }
+        if self.watching.is_due(now) {
+            self.start_watching();
+        }
+        let is_answerable = |client: &super::clients::Client| client.awaits == Awaits::ThisLoad;
+        if self.loading.errand.is_none()
+            && self.watching.errand.is_none()
+            && self.clients.all().iter().any(is_answerable)
+        {
+            let problem = self.problems.config.get().map(Error::invalid);
+            self.clients.answer(&|awaits| awaits == Awaits::ThisLoad, &|client| match &problem {
+                Some(problem) => refuse(client, problem),
+                None => client
+                    .send(Reply::Done, self.problems.registry.get().unwrap_or_default().as_bytes()),
+            });
+        }
+    }
+
+    pub(super) fn start_watching(&mut self) {
+        let find =
+            || postcard::to_allocvec(&self.watches.find_for_jobs(&self.engine, self.site.folder()));
+        let errand = Errand::start(Some(self.watches.descriptor()), &find);
+        self.watching.begin(errand, self.engine.now().uptime);
+    }
+
+    pub(super) fn take_watches(&mut self, bytes: &[u8]) {
+        let engine = &mut self.engine;
+        match postcard::from_bytes(bytes) {
+            Ok(found) => self.watches.set_for_jobs(found, &mut |key| {
+                job_with_key(engine, key).into_iter().for_each(|job| engine.changed(job));
+            }),
+            Err(_) => log::warn!(
+                "a path under `watch` hangs, so changes may go unseen until the next reload"
+            ),
+        }
+    }
+
+    fn reloaded(&mut self, survey: Result<Survey>) {
+        let applied = survey.and_then(|survey| {
+            if survey.loaded.places == self.places && survey.group == self.group {
+                return self.apply(survey);
+            }
+            Err(Error::invalid(format!(
+                "{}: a new state_dir, run_dir or control_group needs a restart of the runner",
+                self.site.config_path().display()
+            )))
+        });
+        match applied {
+            Ok(true) => log::info!("reloaded: {}", self.job_count()),
+            Ok(false) => {}
+            Err(problem) => {
+                _ = self.problems.config.set(
+                    "the config is not loaded; the jobs run as before",
+                    Some(&problem.to_string()),
+                )
+            }
+        }
+        if !self.home.is_there() {
+            self.move_back_in();
+        }
+        self.notify_ready();
+    }
+
+    /// Returns whether anything that a person would notice has changed.
+    pub(super) fn apply(&mut self, survey: Survey) -> Result<bool> {
+        let Survey { loaded, state_is_in_ram, .. } = survey;
+        let Loaded {
+            settings, env, jobs, device, warnings, config_problem, registry_problem, ..
+        } = loaded;
+        let zones = loaded.zones.build()?;
+        let before = self.engine.jobs().iter().filter(|job| job.is_loaded()).map(|job| &job.spec);
+        let mut changed =
+            !before.eq(&jobs) || zones != *self.engine.zones() || env != self.launcher.env;
+        let has_watches = jobs.iter().any(|job| matches!(job.timing(), Timing::Watch(_)));
+
+        sink().direct(self.log_override.unwrap_or(settings.log));
+        self.problems.warn(&warnings);
+        changed |= self.problems.config.set(
+            "the config is broken; running the last one that loaded",
+            config_problem.as_deref(),
+        );
+        changed |= self.problems.registry.set(
+            "the registry is broken, and not all of its jobs are loaded",
+            registry_problem.as_deref(),
+        );
+        self.is_on_fallback = config_problem.is_some();
+        self.state_is_in_ram = state_is_in_ram;
+        self.launcher.env = env;
+        self.engine.set_time(clock::now(), false);
+        let is_complete = registry_problem.is_none() && config_problem.is_none();
+        self.engine.load(Setup { jobs, settings: &settings, zones, device, is_complete });
+
+        let (engine, run_dir) = (&self.engine, &self.home.path);
+        let _ = self.ledger.rewrite(run_dir, engine);
+        self.outputs.logs.tidy(run_dir, engine.jobs().len(), &|name| {
+            engine.jobs().iter().any(|job| job.spec.name() == name)
+        });
+        if has_watches || self.watches.has_any_for_jobs() {
+            self.watching.due = Some(Uptime::ZERO);
+        }
+        self.read_flags();
+        Ok(changed)
+    }
+
+    /// A cleaner of temporary files has taken the run folder, and with it all means of control.
+    fn move_back_in(&mut self) {
+        self.home.unlock();
+        let moved = Home::claim(&self.site, &self.places, self.group).and_then(|home| {
+            self.outputs.logs = JobLogs::open(&home.path)?;
+            self.ledger = Ledger::open(&home.path, &self.engine)?;
+            self.home = home;
+            Ok(())
+        });
+        match moved {
+            Ok(()) => self.reload_now(),
+            Err(problem) => log::warn!("{problem}"),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The files whose presence stops or pauses the runner.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use super::files::read_system;
+use crate::limits::MAX_FLAG_BYTES;
+use crate::store::{Disk, replace};
+
+/// Beside the config, or in the run folder.
+pub const STOP_NAME: &str = "stop";
+pub const PAUSE_NAME: &str = "pause";
+/// What `rota pause` leaves in the state folder; for one job, followed by `-NAME.job`.
+pub const PAUSED_NAME: &str = "paused";
+
+/// Whether a flag lies at `path`, and not somebody's script, folder or data of the same name.
+pub fn is_raised(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    let looks_like_one = |file: fs::Metadata| {
+        file.is_file() && file.len() <= MAX_FLAG_BYTES && file.permissions().mode() & 0o111 == 0
+    };
+    // A script is saved first and made executable afterwards.
+    path.symlink_metadata().is_ok_and(looks_like_one)
+        && !read_system(path).is_some_and(|bytes| bytes.starts_with(b"#!"))
+}
+
+/// Removes the flag at `path`, and says whether there was one.
+pub fn lower(path: &Path) -> io::Result<bool> {
+    if is_raised(path) { fs::remove_file(path).map(|()| true) } else { Ok(false) }
+}
+
+/// What is paused.
+#[derive(Default)]
+pub struct Pauses {
+    pub everything: bool,
+    jobs: Vec<String>,
+}
+
+impl Pauses {
+    pub fn read(state_dir: &Path, flag_folders: &[&Path]) -> Self {
+        let everything = flag_folders.iter().any(|folder| is_raised(&folder.join(PAUSE_NAME)));
+        let mut pauses = Self { everything, jobs: Vec::new() };
+        for entry in fs::read_dir(state_dir).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let Some(rest) = name.to_str().and_then(|name| name.strip_prefix(PAUSED_NAME)) else {
+                continue;
+            };
+            pauses.everything |= rest.is_empty();
+            pauses.jobs.extend(
+                rest.strip_prefix('-').and_then(|job| job.strip_suffix(".job")).map(String::from),
+            );
+        }
+        pauses
+    }
+
+    pub fn has(&self, job: &str) -> bool {
+        self.jobs.iter().any(|paused| paused == job)
+    }
+
+    /// Pauses or resumes one job, or everything, durably.
+    pub fn set(state: &mut dyn Disk, job: Option<&str>, paused: bool) -> io::Result<()> {
+        let name = job.map_or(PAUSED_NAME.into(), |job| format!("{PAUSED_NAME}-{job}.job"));
+        if paused {
+            return replace(state, &name, &mut |_| Ok(()));
+        }
+        match state.remove(&name) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.and_then(|()| state.sync_folder()),
+        }
+    }
+}
