@@ -1,13 +1,22 @@
 //! Tests of the real binary, a module per behaviour.
 
+mod alarms;
 mod check;
 mod command_line;
 mod config_errors;
 mod config_fuzz;
+mod control;
 mod cron_docs;
+mod faults;
 mod import;
 mod next;
+mod output;
 mod plan;
+mod processes;
 mod registry;
 mod saved_files;
+mod scheduling;
+mod status;
 mod support;
+mod users;
+mod workers;

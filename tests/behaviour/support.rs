@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, channel};
@@ -14,6 +15,9 @@ pub const ROTA: &str = env!("CARGO_BIN_EXE_rota");
 
 /// Bounds a wait for something that should already be on its way; never a measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A shell loop that holds a job until the test writes the file `go`.
+pub const UNTIL_GO: &str = "until [ -e go ] || [ ! -e rota.yml ]; do sleep 0.02; done";
 
 /// Polls for a state that sends no event.
 #[track_caller]
@@ -38,6 +42,16 @@ pub fn signal(pid: u32, name: &str) {
 /// A zombie does not count.
 pub fn is_alive(pid: u32) -> bool {
     fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+#[track_caller]
+pub fn ends(pid: u32) {
+    eventually(&format!("process {pid} to end"), || (!is_alive(pid)).then_some(()));
+}
+
+/// From a job's status.
+pub fn pids(job: &Value) -> Vec<u32> {
+    job["pids"].as_array().unwrap().iter().map(|pid| pid.as_u64().unwrap() as u32).collect()
 }
 
 #[derive(Debug)]
@@ -113,8 +127,17 @@ impl Site {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(ROTA);
-        command.args(arguments).current_dir(self.dir()).stdin(Stdio::null()).env("TZ", "UTC");
+        self.wrapped(&[], arguments)
+    }
+
+    /// A command run through another, such as `unshare`.
+    pub fn wrapped(&self, wrapper: &[&str], arguments: &[&str]) -> Command {
+        self.program(&[wrapper, &[ROTA], arguments].concat())
+    }
+
+    fn program(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).current_dir(self.dir()).stdin(Stdio::null()).env("TZ", "UTC");
         for name in ["ROTA_CONFIG", "ROTA_INTERVAL", "TINA4_SERVICE_TIME", "NOTIFY_SOCKET"] {
             command.env_remove(name);
         }
@@ -157,6 +180,51 @@ impl Site {
     }
 }
 
+impl Drop for Site {
+    fn drop(&mut self) {
+        let name = rota::site::run_dir::name(
+            &self.dir().canonicalize().unwrap_or_default().join("rota.yml"),
+        );
+        for parent in ["/run", "/run/lock", "/dev/shm"] {
+            let _ = fs::remove_dir_all(Path::new(parent).join(&name));
+        }
+    }
+}
+
+/// Ids that no other test, and no real user, has.
+pub struct Account {
+    pub user: u32,
+    pub group: u32,
+}
+
+impl Account {
+    pub fn unlisted() -> Self {
+        let id = fastrand::u32(1_000_000..2_000_000);
+        Self { user: id, group: id }
+    }
+
+    /// A config that this account owns, with a copy of the binary, where everyone can reach them.
+    pub fn site(&self, config: &str) -> Site {
+        let site = Site::under(Path::new("/var/tmp"));
+        site.write("rota.yml", config);
+        // By another process: a file that this one has open for writing cannot be executed.
+        assert!(site.program(&["cp", ROTA, "rota"]).status().unwrap().success());
+        fs::set_permissions(site.dir(), PermissionsExt::from_mode(0o755)).unwrap();
+        for path in [site.dir(), &site.path("rota.yml")] {
+            chown(path, Some(self.user), Some(self.group)).expect("these tests need root");
+        }
+        site
+    }
+
+    pub fn rota(&self, site: &Site, wrapper: &[&str], arguments: &[&str]) -> Command {
+        let (user, group) = (format!("--reuid={}", self.user), format!("--regid={}", self.group));
+        site.program(
+            &[&["setpriv", &user, &group, "--clear-groups"], wrapper, &["./rota"], arguments]
+                .concat(),
+        )
+    }
+}
+
 pub struct Runner {
     child: Child,
     lines: Receiver<String>,
@@ -175,6 +243,18 @@ impl Runner {
         });
         let mut runner = Self { child, lines, seen: Vec::new() };
         runner.expect("rota: running");
+        runner
+    }
+
+    /// With its log going elsewhere, and no wait.
+    pub fn spawn(command: &mut Command) -> Self {
+        Self { child: command.spawn().unwrap(), lines: channel().1, seen: Vec::new() }
+    }
+
+    /// With its log going to `log`; waits until it answers.
+    pub fn start_unheard(site: &Site, log: Stdio) -> Self {
+        let runner = Self::spawn(site.command(&["run"]).stderr(log));
+        eventually("the runner to answer", || (site.rota(&["status"]).code == 0).then_some(()));
         runner
     }
 
