@@ -37,6 +37,10 @@ impl Default for Given {
 }
 
 impl Given {
+    fn timings(&self) -> impl Iterator<Item = Key> {
+        Key::ALL.iter().copied().filter(|&key| key.is_timing() && self.line(key).is_some())
+    }
+
     fn line(&self, key: Key) -> Option<usize> {
         self.lines[key as usize]
     }
@@ -137,13 +141,18 @@ impl<'a> Reader<'a> {
     pub(super) fn defaults(&mut self, key: &Node, node: &Node) -> Given {
         let pairs = self.pairs(key, node, "KEY: VALUE");
         let given = self.given("defaults: ", pairs);
-        for &key in Key::ALL {
-            if let Some(line) = given.line(key).filter(|_| !key.can_be_default()) {
-                let hint = if key == Key::Every { "set `interval`" } else { "give it per job" };
-                self.problems.add(line, &format!("`{}` cannot be a default; {hint}", key.name()));
-            }
-        }
+        self.has_two_timings("defaults: ", &given);
         given
+    }
+
+    /// Says so if it has.
+    fn has_two_timings(&mut self, owner: &str, given: &Given) -> bool {
+        let mut timings = given.timings();
+        let Some((first, second)) = timings.next().zip(timings.next()) else { return false };
+        let line = given.line(first).max(given.line(second)).unwrap_or_default();
+        let (first, second) = (first.name(), second.name());
+        self.problems.add(line, &format!("{owner}it has both `{first}` and `{second}`; keep one"));
+        true
     }
 
     /// `None` if the job has a problem.
@@ -159,31 +168,27 @@ impl<'a> Reader<'a> {
         let pairs = self.pairs(name, body, "KEY: VALUE`, such as `run: COMMAND");
         body.pairs()?;
         let mut given = self.given(&owner, pairs);
+        let is_ambiguous = self.has_two_timings(&owner, &given);
         let mut tell = |line, message: &str| self.problems.add(line, &format!("{owner}{message}"));
         if let Err(message) = check_name(name.text()) {
             tell(name.line, message);
         }
-        if given.line(Key::Run).is_none() {
+        if given.line(Key::Run).or(defaults.line(Key::Run)).is_none() {
             tell(name.line, "it has no `run`; add the command to run");
         }
-        let mut timings =
-            Key::ALL.iter().filter(|key| key.is_timing() && given.line(**key).is_some());
-        match (timings.next(), timings.next()) {
-            (Some(first), Some(second)) => {
-                let line = given.line(*first).max(given.line(*second)).unwrap_or_default();
-                tell(
-                    line,
-                    &format!("it has both `{}` and `{}`; keep one", first.name(), second.name()),
-                );
-                return None;
+        if given.timings().next().is_none() {
+            Key::ALL
+                .iter()
+                .filter(|key| key.is_timing())
+                .for_each(|&key| inherit(key, &mut given, defaults));
+            if defaults.timings().next().is_none() {
+                *given.slot(Key::Every) = Some(interval.micros().to_le_bytes().into());
             }
-            (None, _) => *given.slot(Key::Every) = Some(interval.micros().to_le_bytes().into()),
-            _ => {}
         }
         // With a timing that is wrong, there is no telling which keys apply.
-        given.values.iter().take(Key::Run as usize).flatten().next()?;
+        given.values.iter().take(Key::Run as usize).flatten().next().filter(|_| !is_ambiguous)?;
         let class = JobSpec::pack("", &given.values).class();
-        for &key in Key::ALL.iter().filter(|key| key.can_be_default()) {
+        for &key in Key::ALL.iter().filter(|key| !key.is_timing()) {
             let applies = key.declaration().applies & class != 0;
             match given.line(key) {
                 Some(line) if !applies => tell(line, &does_not_apply(key)),

@@ -283,12 +283,12 @@ impl Key {
 
     /// Whether a job may say `none`, to do without what `defaults` gives it.
     pub fn can_be_none(self) -> bool {
-        let is_optional = self.can_be_default() && self.declaration().default.is_none();
+        let is_optional = self.is_setting() && self.declaration().default.is_none();
         is_optional && (self.kind().is_number() || self.kind() == Command)
     }
 
-    /// Whether it may stand under `defaults`.
-    pub fn can_be_default(self) -> bool {
+    /// Whether it is neither a job's timing nor its command.
+    pub fn is_setting(self) -> bool {
         !self.is_timing() && self != Self::Run
     }
 }

@@ -97,11 +97,13 @@ impl Engine {
             _ if memory.skipped.is_some() => memory.skipped.map(Reason::Skipped),
             (_, last) => last.filter(|last| last.outcome.is_failure()).map(Reason::Failed),
         };
+        // A failure is old news once the job runs again, unless a sibling still waits it out.
+        let backs_off = self.runs_of(job).any(|run| run.is_pending() && run.attempt > 1);
         let of_run = |run: &Run| match (run.stage, run.obstacle) {
             (Stage::Live(process), _) if process.role != Role::Probe => {
                 let state =
                     if process.forced.is_some() { JobState::Stopping } else { JobState::Running };
-                (state, past.filter(|past| !matches!(past, Reason::Failed(_))))
+                (state, past.filter(|past| backs_off || !matches!(past, Reason::Failed(_))))
             }
             (Stage::Delayed(_), None) if run.attempt > 1 => (JobState::Backoff, past),
             (_, obstacle) => (JobState::Waiting, obstacle.map(Reason::Waiting)),

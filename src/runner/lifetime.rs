@@ -76,7 +76,6 @@ impl Runner {
         sink().direct(options.log.unwrap_or(survey.loaded.settings.log));
         let wall = clock::now().wall;
         sink().set_time(wall, survey.loaded.zones.build()?.get(None).offset_at(wall));
-        log::info!("running {}", site.config_path().display());
 
         let recalled = ledger::recall(&places.state_dir, Some(&home.path));
         let mut launcher = Launcher::new(site.config_path(), Environment::default());
@@ -156,6 +155,7 @@ impl Runner {
         // A file saved since the first load, and before it was watched, would go unseen.
         self.reload_now();
         self.reap();
+        log::info!("running {} from {}", self.job_count(), self.site.config_path().display());
         self.notify_ready();
         Ok(())
     }

@@ -38,9 +38,11 @@ impl Signals {
         let received = RECEIVED.map(|signal| signal as c_int);
         set_mask(&set_of(&[&received, &SILENCED]));
         // Resetting SIGCHLD discards a pending one, so the caller looks for dead children once.
+        let (default, set_bytes) = ([0_u64; 8], (libc::SIGRTMAX() as usize + 1) / 8);
         for number in 1..=libc::SIGRTMAX() {
-            // SAFETY: the default action runs no code here; numbers that cannot be set are refused.
-            unsafe { libc::signal(number, libc::SIG_DFL) };
+            // SAFETY: all zeros is the default action in every architecture's `sigaction`, which is
+            // no larger than this. The C library's own call would leave out the two it reserves.
+            unsafe { libc::syscall(libc::SYS_rt_sigaction, number, &default, 0_usize, set_bytes) };
         }
         let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
         // SAFETY: the set is valid for reading.

@@ -125,7 +125,7 @@ fn a_bad_layout_names_its_cause() {
         ("jobs:\nbackup:\n  run: ls\n", 2, "under `jobs:`"),
         ("timeout: 1h\n", 1, "under `defaults`"),
         ("job: {}\n", 1, "did you mean `jobs`"),
-        ("defaults:\n  every: 1s\n", 2, "`interval`"),
+        ("defaults:\n  every: 1s\n  start: boot\n", 3, "keep one"),
         ("state_dir: ~/state\n", 1, "in full"),
         ("timezone: Nowhere/Land\n", 1, "unknown time zone"),
         ("jobs:\n  a/b: {run: ls}\n", 2, "no `/`"),

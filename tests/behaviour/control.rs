@@ -68,7 +68,7 @@ fn a_stale_stop_file_is_removed_and_one_in_the_run_folder_is_obeyed() {
     let site = Site::new("run_dir: ram\njobs: {}");
     site.write("stop", "");
     let mut runner = site.start();
-    runner.expect("stale stop file");
+    assert_eq!(runner.count("stale stop file"), 1);
     assert_eq!(site.status()["state"], "running");
     site.write("ram/stop", "");
     assert!(runner.wait().success());

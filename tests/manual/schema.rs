@@ -29,7 +29,7 @@ pub fn text() -> String {
         json!({
             "description": "Job keys for every job that they can apply to",
             "type": ["object", "null"],
-            "properties": keys(Key::can_be_default),
+            "properties": keys(|_| true),
             "additionalProperties": false,
         }),
     );
@@ -42,7 +42,6 @@ pub fn text() -> String {
             "propertyNames": {"maxLength": MAX_NAME_BYTES, "pattern": "^[^./ -][^/]*$"},
             "additionalProperties": {
                 "type": "object",
-                "required": ["run"],
                 "properties": keys(|_| true),
                 "additionalProperties": false,
                 "dependencies": Map::from_iter(exclusions),
