@@ -10,13 +10,9 @@ use serde_json::{Map, Value, json};
 use crate::{examples, in_repo, output_of};
 
 pub fn text() -> String {
-    let keys = |wanted: fn(Key) -> bool| -> Map<String, Value> {
-        let keys = Key::ALL.iter().filter(|key| wanted(**key));
-        keys.map(|key| {
-            (key.name().into(), json!({"$ref": format!("#/definitions/{}", key.name())}))
-        })
-        .collect()
-    };
+    let reference =
+        |key: &Key| (key.name().into(), json!({"$ref": format!("#/definitions/{}", key.name())}));
+    let keys: Map<String, Value> = Key::ALL.iter().map(reference).collect();
     let timings = || Key::ALL.iter().filter(|key| key.is_timing()).map(|key| key.name());
     let exclusions = timings().map(|name| {
         let others: Vec<&str> = timings().filter(|other| *other != name).collect();
@@ -29,7 +25,7 @@ pub fn text() -> String {
         json!({
             "description": "Job keys for every job that they can apply to",
             "type": ["object", "null"],
-            "properties": keys(|_| true),
+            "properties": keys,
             "additionalProperties": false,
         }),
     );
@@ -42,7 +38,7 @@ pub fn text() -> String {
             "propertyNames": {"maxLength": MAX_NAME_BYTES, "pattern": "^[^./ -][^/]*$"},
             "additionalProperties": {
                 "type": "object",
-                "properties": keys(|_| true),
+                "properties": keys,
                 "additionalProperties": false,
                 "dependencies": Map::from_iter(exclusions),
             },

@@ -1,0 +1,92 @@
+//! What a feeder tells the runner. Details go to the job's log instead.
+
+use std::fmt::{self, Display};
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Exit, Pid};
+use crate::time::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Report {
+    /// `count` messages were handled since the last report; the rest describes the last of them.
+    Done { count: u32, pid: Pid, duration: Span },
+    /// `dead`: the message has gone to the dead letters. `pid` is zero if no process was involved.
+    Failed { failure: Failure, pid: Pid, duration: Span, dead: bool },
+    /// A message waits, and `if` said no.
+    Skipped,
+    /// Sent first, and at each change. Folders report it too.
+    Connection(Link),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Failure {
+    /// `Exit::Unknown`: the worker itself was killed or cut off during the message's last try.
+    Ended(Exit),
+    TimedOut,
+    AnsweredFail,
+    /// With `feed: lines`.
+    HasNewline,
+    Unreadable,
+}
+
+impl Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Ended(Exit::Unknown) => "its worker was killed or cut off",
+            Self::Ended(Exit::SUCCESS) => "exit 0 without an answer",
+            Self::Ended(exit) => return exit.fmt(out),
+            Self::TimedOut => "timed out",
+            Self::AnsweredFail => "answered fail",
+            Self::HasNewline => "a newline inside cannot be fed as one line",
+            Self::Unreadable => "too large (over 16 MiB), or unreadable",
+        })
+    }
+}
+
+/// Whether the queue can be used, or why not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Link {
+    Connected,
+    BadAddress,
+    UnknownHost,
+    /// With the `errno`.
+    Unreachable(u8),
+    Closed,
+    Silent,
+    Nonsense,
+    Denied,
+    TooOld,
+    Cluster,
+    WrongType,
+    Full,
+    Refused,
+    /// With the `errno`, or zero.
+    Disk(u8),
+}
+
+impl Display for Link {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cause = |errno: u8| io::Error::from_raw_os_error(errno.into());
+        out.write_str(match *self {
+            Self::Connected => "connected",
+            Self::BadAddress => "the queue's address cannot be used",
+            Self::UnknownHost => "cannot find Redis's host name",
+            Self::Unreachable(errno) => return write!(out, "cannot reach Redis: {}", cause(errno)),
+            Self::Closed => "Redis closed the connection",
+            Self::Silent => "timed out: no reply from Redis",
+            Self::Nonsense => "the server's reply is not Redis protocol",
+            Self::Denied => "Redis refused the password, or the user lacks a permission",
+            Self::TooOld => "the server is too old: Redis 6.2 or later is needed",
+            Self::Cluster => "a Redis cluster is not supported: use a single server",
+            Self::WrongType => "wrong key type: the Redis key is not a list",
+            Self::Full => "Redis is out of memory",
+            Self::Refused => "Redis refused a command",
+            Self::Disk(0) => "cannot use the queue's folder",
+            Self::Disk(errno) => {
+                return write!(out, "cannot use the queue's folder: {}", cause(errno));
+            }
+        })
+    }
+}
