@@ -8,6 +8,7 @@ mod vixie;
 
 use crate::error::{Error, Result};
 use crate::limits::MAX_FILE_BYTES;
+use crate::text::Printable;
 use crontab::Reader;
 
 /// Which cron a file was written for.
@@ -44,15 +45,20 @@ pub fn import(
     for crontab in crontabs {
         reader.read(crontab).map_err(Error::invalid)?;
     }
-    let imported = render::render(&reader.entries).ok_or_else(|| {
+    let mut imported = render::render(&reader.entries).ok_or_else(|| {
         Error::invalid(format!(
             "the config would be over {} KiB; import less",
             MAX_FILE_BYTES >> 10
         ))
     })?;
     // The limits on a job are the config's to know.
-    crate::config::parse(&imported.yaml).map_err(|problems| {
+    let config = crate::config::parse(&imported.yaml).map_err(|problems| {
         Error::invalid(format!("the imported config would not load:\n{problems}"))
     })?;
+    if config.jobs.is_empty() {
+        for Crontab { name, .. } in crontabs {
+            imported.notes += &format!("{}:1: no job was found\n", Printable(name.as_bytes()));
+        }
+    }
     Ok(imported)
 }

@@ -126,7 +126,8 @@ fn a_file_as_people_save_it_gives_the_same_config() {
         ] {
             assert_eq!(Import::of(dialect, &saved).yaml, expected, "{saved:?}");
         }
-        Import::of(dialect, "# old Mac\r@daily one\r").assert_notes(&[(1, "carriage return")]);
+        Import::of(dialect, "# old Mac\r@daily one\r\n@daily two")
+            .assert_notes(&[(1, "carriage return")]);
         let latin = Import::of(dialect, b"# K\xfcche\n@daily ls K\xfcche\n@daily ls\n");
         latin.assert_notes(&[(2, "not UTF-8")]);
         assert_eq!(latin.column("run"), ["ls"]);
@@ -209,7 +210,7 @@ fn several_files_and_stdin_make_one_config() {
     assert_eq!(import.column("user")[..2], ["root", "pi"]);
     assert_eq!(import.jobs[1]["env"]["A"], Value::Null);
     assert!(import.notes.contains("stdin:2: left out"));
-    assert!(Import::of("vixie", "# nothing yet\n").jobs.is_empty());
+    assert_eq!(Import::of("vixie", "").notes, "tab:1: no job was found\n");
 }
 
 #[test]
