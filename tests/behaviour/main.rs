@@ -13,6 +13,7 @@ mod next;
 mod output;
 mod plan;
 mod processes;
+mod real_crons;
 mod registry;
 mod saved_files;
 mod scheduling;
