@@ -219,7 +219,7 @@ fn read_flag(
 }
 
 fn value_of(typed: &str, parser: &mut Parser) -> Result<OsString> {
-    let value = parser.value().ok().filter(|value| value != "--");
+    let value = parser.optional_value().or_else(|| parser.value().ok().filter(|next| next != "--"));
     value.ok_or_else(|| Error::invalid(format!("{typed} needs a value")))
 }
 

@@ -17,7 +17,7 @@ pub const LOGS: Command = Command {
     name: "logs",
     operands: "JOB",
     help: "Show a job's recent output",
-    flags: &[Flag { short: Some('f'), ..Flag::switch("follow", "Go on showing it as it comes") }],
+    flags: &[Flag::switch("follow", "Go on showing it as it comes").short('f')],
     role: Role::OneShot,
     run: logs,
 };

@@ -283,12 +283,12 @@ impl Key {
 
     /// Whether a job may say `none`, to do without what `defaults` gives it.
     pub fn can_be_none(self) -> bool {
-        let is_optional = self.is_setting() && self.declaration().default.is_none();
+        let is_optional = self.is_option() && self.declaration().default.is_none();
         is_optional && (self.kind().is_number() || self.kind() == Command)
     }
 
     /// Whether it is neither a job's timing nor its command.
-    pub fn is_setting(self) -> bool {
+    pub fn is_option(self) -> bool {
         !self.is_timing() && self != Self::Run
     }
 }

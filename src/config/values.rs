@@ -135,11 +135,6 @@ fn command(node: &Node) -> Result<Vec<u8>, String> {
     let words = match &node.value {
         Value::List(words) => words,
         Value::Function(index) => return Ok(vec![FUNCTION, *index]),
-        _ if node.style == Style::Commented && ends_inside_quotes(node.text()) => {
-            return Err("YAML takes ` #` for a comment and cuts the command there; \
-                        put the whole command in quotes"
-                .into());
-        }
         _ => return word(node).map(|_| [&[SHELL], node.text().as_bytes()].concat()),
     };
     let program = word(words.first().ok_or("needs a command")?)?;
@@ -156,20 +151,6 @@ fn command(node: &Node) -> Result<Vec<u8>, String> {
         push_item(&mut encoded, text(word)?);
     }
     Ok(encoded)
-}
-
-fn ends_inside_quotes(command: &str) -> bool {
-    let mut open = None;
-    let mut bytes = command.bytes();
-    while let Some(byte) = bytes.next() {
-        match (open, byte) {
-            (None | Some(b'"'), b'\\') => drop(bytes.next()),
-            (None, b'"' | b'\'') => open = Some(byte),
-            _ if open == Some(byte) => open = None,
-            _ => {}
-        }
-    }
-    open.is_some()
 }
 
 fn list(kind: Kind, node: &Node) -> Result<Vec<u8>, String> {

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use saphyr_parser::{Event, Parser, ScalarStyle, Span};
 
 use super::hints::quoted_key;
+use super::keys::{Key, Kind};
 use super::problems::Problems;
 use crate::limits::{MAX_ALIAS_BYTES, MAX_REPAIRS, MAX_YAML_DEPTH, MAX_YAML_NODES};
 
@@ -35,8 +36,6 @@ pub enum Value {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     Plain,
-    /// Plain, on a line that has a comment.
-    Commented,
     Quoted,
 }
 
@@ -240,8 +239,6 @@ impl<'a> Builder<'a> {
                 self.weight += text.len();
                 if written != ScalarStyle::Plain {
                     style = Style::Quoted;
-                } else if self.facts(span.end.line()).has_comment {
-                    style = Style::Commented;
                 }
                 (Value::Text(text.into_owned()), anchor, tag)
             }
@@ -288,11 +285,24 @@ impl<'a> Builder<'a> {
             if key.text() == "<<" && key.style != Style::Quoted {
                 let message = "`<<` merges are not supported; put shared keys under `defaults`";
                 self.refusals.push((key.line, message));
-            } else {
-                pairs.push((key, value));
+                continue;
             }
+            if self.is_cut_command(&key, &value) {
+                let message = "YAML takes ` #` for a comment and cuts the command there; put the \
+                               whole command in quotes";
+                self.refusals.push((value.line, message));
+            }
+            pairs.push((key, value));
         }
         Ok(Value::Map(pairs))
+    }
+
+    /// As in `run: echo "item #1"`.
+    fn is_cut_command(&self, key: &Node, value: &Node) -> bool {
+        value.style == Style::Plain
+            && self.facts(value.line).has_comment
+            && ends_inside_quotes(value.text())
+            && Key::named(key.text()).is_some_and(|key| key.kind() == Kind::Command)
     }
 
     fn copy(&mut self, anchor: usize, span: Span) -> Result<Node, Failure> {
@@ -306,4 +316,18 @@ impl<'a> Builder<'a> {
         }
         Ok(Node { line: span.start.line(), ..node.clone() })
     }
+}
+
+fn ends_inside_quotes(command: &str) -> bool {
+    let mut open = None;
+    let mut bytes = command.bytes();
+    while let Some(byte) = bytes.next() {
+        match (open, byte) {
+            (None | Some(b'"'), b'\\') => drop(bytes.next()),
+            (None, b'"' | b'\'') => open = Some(byte),
+            _ if open == Some(byte) => open = None,
+            _ => {}
+        }
+    }
+    open.is_some()
 }

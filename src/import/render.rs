@@ -18,7 +18,7 @@ pub(super) fn render(entries: &[Entry<'_>]) -> Option<Imported> {
     let jobs = || entries.iter().filter_map(|entry| entry.job.as_ref());
     let mut shared = jobs().next().map(|job| job.settings.clone()).unwrap_or_default();
     shared.retain(|setting| {
-        let is_general = setting.0.is_setting() && setting.0 != Key::Stdin;
+        let is_general = setting.0.is_option() && setting.0 != Key::Stdin;
         is_general && jobs().all(|job| job.settings.contains(setting))
     });
     let (mut yaml, mut notes) = (String::from(HEADER), String::new());

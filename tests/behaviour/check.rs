@@ -85,6 +85,14 @@ defaults: {timeout: 1h, workers: 2, rerun: true, env: {A: a, B: b}}",
 }
 
 #[test]
+fn defaults_may_give_the_timing_and_the_command() {
+    let jobs = jobs_of("defaults: {every: 1m, run: ls}\njobs: {a: {}, b: {start: boot, run: pwd}}");
+    assert_eq!([&jobs[0]["every"], &jobs[0]["run"]], ["1m", "ls"]);
+    assert_eq!([&jobs[1]["start"], &jobs[1]["run"]], ["boot", "pwd"]);
+    assert_eq!(jobs[1]["every"], Value::Null);
+}
+
+#[test]
 fn the_interval_comes_from_the_config_then_the_environment_then_dotenv() {
     let site = Site::new("jobs: {a: {run: ls}}");
     let period = |variables: &[(&str, &str)]| {

@@ -51,6 +51,8 @@ pub fn text() -> String {
         "type": "object",
         "properties": top,
         "additionalProperties": false,
+        "if": {"required": ["defaults"], "properties": {"defaults": {"required": ["run"]}}},
+        "else": {"properties": {"jobs": {"additionalProperties": {"required": ["run"]}}}},
         "definitions": Map::from_iter(definitions),
     });
     format!("{schema:#}\n")
@@ -136,7 +138,7 @@ fn the_schema_refuses_what_rota_refuses() {
     ];
     let mut configs = keys.map(|keys| format!("jobs: {{a: {{run: ls, {keys}}}}}")).to_vec();
     configs.extend(
-        ["jobs: {a: {}}", "jobs: {a/b: {run: ls}}", "defaults: {run: ls}", "job: {}"]
+        ["jobs: {a: {}}", "jobs: {a/b: {run: ls}}", "defaults: {rn: ls}", "job: {}"]
             .map(String::from),
     );
     for (config, verdict) in configs.iter().zip(verdicts(&configs)) {

@@ -34,6 +34,9 @@ _rota() {
     done
     case $command:$previous:$current in
     *:-c:* | *:--config:*) _rota_offer -f ;;
+    run:--log:*) _rota_offer -W 'stderr syslog' ;;
+    run:*:-*) _rota_offer -W '--fallback --log --config --help --version' ;;
+    run:*) : ;;
     init:*:-*) _rota_offer -W '--config --help --version' ;;
     init:*) : ;;
     check:*:-*) _rota_offer -W '--json --config --help --version' ;;
@@ -86,12 +89,28 @@ _rota() {
     add:*) : ;;
     remove:*:-*) _rota_offer -W '--config --help --version' ;;
     remove:*) _rota_jobs ;;
+    status:*:-*) _rota_offer -W '--json --prometheus --config --help --version' ;;
+    status:*) _rota_jobs ;;
+    logs:*:-*) _rota_offer -W '--follow --config --help --version' ;;
+    logs:*) _rota_jobs ;;
+    trigger:*:-*) _rota_offer -W '--wait --config --help --version' ;;
+    trigger:*) _rota_jobs ;;
+    pause:*:-*) _rota_offer -W '--wait --config --help --version' ;;
+    pause:*) _rota_jobs ;;
+    resume:*:-*) _rota_offer -W '--config --help --version' ;;
+    resume:*) _rota_jobs ;;
+    restart:*:-*) _rota_offer -W '--config --help --version' ;;
+    restart:*) _rota_jobs ;;
+    reload:*:-*) _rota_offer -W '--config --help --version' ;;
+    reload:*) : ;;
+    stop:*:-*) _rota_offer -W '--config --help --version' ;;
+    stop:*) : ;;
     import:--dialect:*) _rota_offer -W 'busybox vixie system' ;;
     import:--user:*) : ;;
     import:*:-*) _rota_offer -W '--dialect --user --config --help --version' ;;
     import:*) _rota_offer -f ;;
     :*:-*) _rota_offer -W '--config --help --version' ;;
-    :*) _rota_offer -W 'init check next plan add remove import' ;;
+    :*) _rota_offer -W 'run init check next plan add remove status logs trigger pause resume restart reload stop import' ;;
     esac
 }
 
