@@ -14,6 +14,12 @@ from .table import Row, markdown
 # Each is a module with a one-line docstring and `measure(bench: Bench) -> Iterator[Row]`.
 AREAS = [
     "memory",
+    "idle",
+    "lateness",
+    "launch",
+    "restart",
+    "commands",
+    "soak",
     "size",
 ]
 # These run only when named.

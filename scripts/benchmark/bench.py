@@ -86,8 +86,9 @@ class Starts:
     def count(self) -> int:
         return self.path.stat().st_size // self.RECORD.size
 
-    def all(self) -> list[Start]:
-        return sorted(map(Start._make, self.RECORD.iter_unpack(self.path.read_bytes())))
+    def all(self, skip: int = 0) -> list[Start]:
+        records = self.path.read_bytes()[skip * self.RECORD.size :]
+        return sorted(map(Start._make, self.RECORD.iter_unpack(records)))
 
     def times(self) -> list[int]:
         return [start.time for start in self.all()]

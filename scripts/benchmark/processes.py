@@ -43,6 +43,15 @@ def descendants(ancestor: int) -> list[int]:
     return found[1:]
 
 
+def descriptors(pid: int) -> dict[str, str]:
+    """What each open descriptor leads to."""
+    found = {}
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            found[link.name] = os.readlink(link)
+    return found
+
+
 def is_zombie(pid: int) -> bool:
     return state_and_parent(pid)[:1] == ["Z"]
 

@@ -3,11 +3,12 @@
 import json
 import shutil
 import subprocess
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .bench import ENVIRONMENT, Bench, Command, Failure, Process
+from .bench import ENVIRONMENT, JOB, Bench, Command, Failure, Process, note
 
 Jobs = Mapping[str, Mapping[str, object]]
 
@@ -55,3 +56,13 @@ class Site:
     def remove_run_dir(self) -> None:
         if run_dir := self.status()["run_dir"]:
             shutil.rmtree(run_dir, ignore_errors=True)
+
+
+def wait_for_trusted_clock(bench: Bench) -> None:
+    """Until then, at most ten minutes after boot, rota holds daily jobs back and polls."""
+    site = Site(bench, {"daily": {"cron": "@daily", "run": str(JOB)}})
+    runner = site.run()
+    while site.status()["clock"] == "doubtful":
+        note("waiting until rota trusts the clock")
+        time.sleep(30)
+    runner.stop()

@@ -1,7 +1,12 @@
 """Results, their targets, and the table that shows them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
+from statistics import median
 from typing import NamedTuple
+
+from .bench import MILLISECOND
 
 
 class Peer(NamedTuple):
@@ -55,6 +60,13 @@ class Row:
             ", ".join(target.words for target in targets),
             verdict if targets else "",
         ]
+
+
+def milliseconds(times: Sequence[int], percentile: int = 50) -> float:
+    """The median of times in nanoseconds, or another percentile by nearest rank."""
+    if percentile == 50:
+        return median(times) / MILLISECOND
+    return sorted(times)[ceil(len(times) * percentile / 100) - 1] / MILLISECOND
 
 
 def figure(value: float) -> str:
