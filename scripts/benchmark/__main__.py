@@ -1,10 +1,10 @@
 """Runs the areas that were asked for, and prints their table."""
 
 import argparse
-import importlib
 import signal
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 
 from . import processes
@@ -43,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    modules = {area: importlib.import_module(f".{area}", __package__) for area in AREAS + SLOW_AREAS}
+    modules = {area: import_module(f".{area}", __package__) for area in AREAS + SLOW_AREAS}
     if arguments.list:
         for area, module in modules.items():
             print(f"{area:10}{module.__doc__}{' Only when named.' * (area in SLOW_AREAS)}")

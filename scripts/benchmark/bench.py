@@ -19,7 +19,11 @@ REPO = Path(__file__).resolve().parents[2]
 PROGRAMS = REPO / "target/bench"
 JOB = PROGRAMS / "job"
 # The same for every contender, and as small as an init system's.
-ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/", "SHELL": "/bin/sh"}
+ENVIRONMENT = {
+    "PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "HOME": "/",
+    "SHELL": "/bin/sh",
+}
 # Times are nanoseconds.
 MILLISECOND = 10**6
 SECOND = 10**9

@@ -64,8 +64,8 @@ def measure(bench: Bench) -> Iterator[Row]:
     work, spread = f"{JOBS} jobs due together, first start to last", milliseconds(rota.spreads())
     cpu_work = "CPU for each launch, job included"
     yield Row(work, spread, "ms", Peer("floor", milliseconds(floor.spreads())), max_ratio=1.2)
-    floor_delay = Peer("floor", floor.last_delay(FLOOR_PHASE))
-    yield Row(f"{JOBS} jobs due together, slot to last start", rota.last_delay(0), "ms", floor_delay)
+    peer = Peer("floor", floor.last_delay(FLOOR_PHASE))
+    yield Row(f"{JOBS} jobs due together, slot to last start", rota.last_delay(0), "ms", peer)
     yield Row(cpu_work, cpu, "ms", Peer("floor", floor_cpu))
     if cronds:
         crond_cpu = median(crond.finish() for crond in cronds)
