@@ -155,8 +155,13 @@ pub const ERRAND_TIMEOUT: Span = Span::from_secs(20);
 /// How long a new runner waits for the lock, which a killed runner's newest child holds briefly.
 pub const LOCK_PATIENCE: Span = Span::from_millis(300);
 
+/// Before a sleep this long, pages that are not in use are handed back.
+pub const LONG_SLEEP: Span = Span::from_secs(2);
+
 // Output
 
+/// What a pipe holds, unless a job has enlarged it.
+pub const PIPE_BYTES: usize = 64 << 10;
 /// Pipes being read: those of live processes, and those that what they left behind still holds.
 pub const MAX_STREAMS: usize = MAX_PROCESSES + 32;
 /// A longer line is logged in pieces. It is also how much is read from a pipe at a time.

@@ -1,3 +1,6 @@
+#[global_allocator]
+static ALLOCATOR: rota::sys::pages::Allocator = rota::sys::pages::Allocator;
+
 fn main() -> std::process::ExitCode {
     rota::cli::main()
 }

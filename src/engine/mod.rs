@@ -20,6 +20,8 @@ mod storage;
 mod supervision;
 mod view;
 
+use std::mem::MaybeUninit;
+
 use fastrand::Rng;
 use heapless::Vec;
 
@@ -142,6 +144,11 @@ impl Engine {
     pub fn run(&self, id: RunId) -> Option<(&Run, &Job)> {
         let run = self.runs.iter().find(|run| run.id == id)?;
         Some((run, self.jobs.get(run.job)?))
+    }
+
+    /// The unused ends of the tables, whose pages the caller may hand back.
+    pub fn spare_room(&mut self) -> (&mut [MaybeUninit<Job>], &mut [MaybeUninit<Run>]) {
+        (self.jobs.spare_capacity_mut(), self.runs.spare_capacity_mut())
     }
 
     /// The position of a loaded job.

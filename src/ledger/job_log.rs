@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use crate::engine::Pid;
 use crate::limits::{JOB_LOG_BYTES, SMALLEST_JOB_LOG_BYTES, TAIL_BYTES};
-use crate::sys::files::{file_system, open_at, rename_at};
+use crate::sys::fd::each_name_in;
+use crate::sys::files::{file_system, open_at, remove_at, rename_at};
 use crate::sys::process::page_bytes;
 
 /// In the run folder.
@@ -40,15 +41,12 @@ impl JobLogs {
     /// Deletes the logs of jobs that are gone, and keeps the rest to a quarter of their file
     /// system: `/run/lock` has 5 MB, and others need it too.
     pub fn tidy(&mut self, run_dir: &Path, jobs: usize, is_job: &dyn Fn(&str) -> bool) {
-        for entry in fs::read_dir(run_dir.join(FOLDER_NAME)).into_iter().flatten().flatten() {
-            let name = entry.file_name();
-            let job = name
-                .to_str()
-                .and_then(|name| name.strip_suffix(NEWER).or(name.strip_suffix(OLDER)));
-            if job.is_some_and(|job| !is_job(job)) {
-                let _ = fs::remove_file(entry.path());
+        let _ = each_name_in(&run_dir.join(FOLDER_NAME), &mut |name| {
+            if name.strip_suffix(NEWER).or(name.strip_suffix(OLDER)).is_some_and(|job| !is_job(job))
+            {
+                let _ = remove_at(&self.folder, name);
             }
-        }
+        });
         let blocks = file_system(&self.folder).map_or(0, |facts| facts.blocks);
         let share = blocks.saturating_mul(page_bytes().unsigned_abs()) / 4 / (jobs as u64).max(1);
         // A ramfs has no size.

@@ -7,7 +7,7 @@ use super::Runner;
 use super::spawn::{Message, REPORT_BYTES};
 use crate::engine::{Exit, Fault, Force, Outcome, Pid, Role, RunId, Verdict};
 use crate::launch::tree::{Tree, may_have_strays};
-use crate::limits::{LINGER_CHECK, SPARE_DESCRIPTORS};
+use crate::limits::{LINGER_CHECK, PIPE_BYTES, SPARE_DESCRIPTORS};
 use crate::queue::{Failure, Link, Report};
 use crate::sys::signals::{self, Signal};
 use crate::sys::{clock, fd, process};
@@ -211,7 +211,7 @@ impl Runner {
     /// Takes in what children have to say besides their output.
     pub(super) fn read_reports(&mut self) {
         // As many as a pipe holds, so that a busy feeder cannot keep the loop here.
-        for _ in 0..65_536 / REPORT_BYTES {
+        for _ in 0..PIPE_BYTES / REPORT_BYTES {
             let mut frame = [0; REPORT_BYTES];
             if (&self.reports.0).read_exact(&mut frame).is_err() {
                 return;

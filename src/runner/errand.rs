@@ -6,7 +6,7 @@
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 
-use crate::limits::ERRAND_TIMEOUT;
+use crate::limits::{ERRAND_TIMEOUT, PIPE_BYTES};
 use crate::sys::poll::{self, Interest};
 use crate::sys::process::{self, Pid};
 use crate::sys::signals::{self, Signal};
@@ -32,7 +32,12 @@ impl Errand {
             signals::on_parent_death(Signal::Kill);
             i32::from(writer.write_all(&work().unwrap_or_default()).is_err())
         })?;
-        Ok(Self { pid, deadline: clock::uptime() + ERRAND_TIMEOUT, pipe, result: Vec::new() })
+        Ok(Self {
+            pid,
+            deadline: clock::uptime() + ERRAND_TIMEOUT,
+            pipe,
+            result: Vec::with_capacity(PIPE_BYTES),
+        })
     }
 
     pub fn interest(&self) -> Interest {

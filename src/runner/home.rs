@@ -12,6 +12,7 @@ use crate::ledger::job_log;
 use crate::limits::LOCK_PATIENCE;
 use crate::site::run_dir::{make_private, restrict};
 use crate::site::{Places, Site};
+use crate::sys::fd::each_name_in;
 use crate::sys::users::effective_uid;
 use crate::sys::{clock, poll};
 use crate::time::Span;
@@ -85,7 +86,11 @@ impl Home {
 
 /// A configured folder that has other uses keeps its mode, provided nobody else can write there.
 fn prepare(path: &Path, group: Option<u32>, is_configured: bool) -> io::Result<()> {
-    let is_in_use = || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some());
+    let is_in_use = || {
+        let mut names = 0;
+        each_name_in(path, &mut |name| names += usize::from(!matches!(name, "." | ".."))).is_ok()
+            && names > 0
+    };
     let is_ours = || {
         path.join(job_log::FOLDER_NAME).exists()
             && path.metadata().is_ok_and(|it| it.mode() & 0o007 == 0)

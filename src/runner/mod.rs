@@ -24,15 +24,18 @@ pub use lifetime::{Options, run};
 use sink::sink;
 
 use crate::config::LogTarget;
+use crate::engine::Run;
 use crate::engine::{Action, Engine, Pid, Storage, Trust};
 use crate::launch::Launcher;
 use crate::ledger::Ledger;
+use crate::limits::LONG_SLEEP;
 use crate::limits::{
     LINGER_CHECK, LOOK_AGAIN, MAX_CLIENTS, MAX_PROCESSES, MAX_STREAMS, READS_PER_TURN,
 };
 use crate::site::{Places, Site};
 use crate::store::{Folder, LastRun};
 use crate::sys::clock::{self, Alarm};
+use crate::sys::pages;
 use crate::sys::poll::{self, Interest};
 use crate::sys::signals::{Signal, Signals};
 use crate::time::{Span, Uptime};
@@ -212,7 +215,25 @@ impl Runner {
         if !is_set {
             self.alarm_at = None;
         }
+        let is_at_rest =
+            self.clients.all().is_empty() && self.engine.runs().iter().all(Run::is_worker);
+        if is_at_rest && deadline.is_none_or(|at| at - now.uptime >= LONG_SLEEP) {
+            self.release_pages();
+        }
         poll::wait(interests, (!is_set).then_some(Span::ZERO));
+    }
+
+    fn release_pages(&mut self) {
+        let (jobs, runs) = self.engine.spare_room();
+        pages::release(jobs);
+        pages::release(runs);
+        while self.children.last().is_some_and(Option::is_none) {
+            self.children.pop();
+        }
+        pages::release(self.children.spare_capacity_mut());
+        self.outputs.release_pages();
+        sink().release_pages();
+        pages::release_stack();
     }
 
     fn take_events(&mut self, interests: &[Interest], streams: usize) {

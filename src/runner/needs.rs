@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::config::{JobSpec, Need};
+use crate::sys::files::real_path;
 
 /// Flags of a route.
 const UP: u32 = 0x1;
@@ -46,7 +47,7 @@ fn is_mounted(path: &Path) -> bool {
             std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::NotADirectory
         )
     });
-    let Some(path) = path.canonicalize().ok().filter(|_| answers) else { return false };
+    let Some(path) = real_path(path).filter(|_| answers) else { return false };
     let mut point = Vec::new();
     for &byte in path.as_os_str().as_bytes() {
         match byte {

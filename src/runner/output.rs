@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::{ErrorKind, PipeReader, Read};
+use std::ops::Range;
 use std::os::fd::AsFd;
 
 use heapless::Vec;
@@ -12,8 +13,8 @@ use crate::engine::{Pid, RunId};
 use crate::launch;
 use crate::ledger::job_log::JobLogs;
 use crate::limits::{MAX_LINE_BYTES, MAX_NAME_BYTES, MAX_STREAMS};
-use crate::sys::fd;
 use crate::sys::poll::Interest;
+use crate::sys::{fd, pages};
 use crate::text::{self, Printable};
 
 /// One process's pipe. It outlives the run if something that the run started holds the other end.
@@ -25,27 +26,36 @@ pub struct Stream {
     pub run: Option<RunId>,
     /// What the process had printed when it exited and is still to be read.
     owed: usize,
-}
-
-/// The start of a line whose end has not come. Few streams have one, so they are kept apart.
-struct Partial {
-    pid: Pid,
-    bytes: Vec<u8, MAX_LINE_BYTES>,
+    /// Which buffer is its own, and how much of that holds the start of a line whose end has not come.
+    slot: usize,
+    kept: usize,
 }
 
 pub struct Outputs {
     streams: Box<Vec<Stream, MAX_STREAMS>>,
-    partials: Box<Vec<Partial, MAX_STREAMS>>,
+    /// A line's worth for each stream. It stays untouched for a stream that never prints.
+    buffers: Box<[u8]>,
     pub logs: JobLogs,
 }
 
 impl Outputs {
     pub fn new(logs: JobLogs) -> Self {
-        Self { streams: Box::default(), partials: Box::default(), logs }
+        Self {
+            streams: Box::default(),
+            buffers: vec![0; MAX_STREAMS * MAX_LINE_BYTES].into(),
+            logs,
+        }
     }
 
     pub fn streams(&self) -> &[Stream] {
         &self.streams
+    }
+
+    pub fn release_pages(&mut self) {
+        pages::release(self.streams.spare_capacity_mut());
+        let unfinished = self.streams.iter().filter(|stream| stream.kept > 0);
+        let in_use = unfinished.map(|stream| stream.buffer().end).max().unwrap_or(0);
+        pages::release_bytes(&mut self.buffers[in_use..]);
     }
 
     pub fn add(&mut self, pipe: PipeReader, job: &str, pid: Pid, run: RunId) {
@@ -53,18 +63,27 @@ impl Outputs {
             self.hand_off_one();
         }
         let job = job.try_into().unwrap_or_default();
-        let _ = self.streams.push(Stream { pipe, job, pid, run: Some(run), owed: 0 });
+        let mut taken = [false; MAX_STREAMS];
+        self.streams.iter().for_each(|stream| taken[stream.slot] = true);
+        if let Some(slot) = taken.iter().position(|taken| !taken) {
+            let _ = self.streams.push(Stream {
+                pipe,
+                job,
+                pid,
+                run: Some(run),
+                owed: 0,
+                slot,
+                kept: 0,
+            });
+        }
     }
 
     /// Reads once from a stream, logs its lines and shows `raw` the bytes. False if there was nothing
     /// to read; if there never will be, the last stream takes this one's index.
     pub fn read(&mut self, index: usize, raw: &mut dyn FnMut(&[u8])) -> bool {
         let stream = &mut self.streams[index];
-        let mut buffer = [0; MAX_LINE_BYTES];
-        let partial = self.partials.iter().position(|partial| partial.pid == stream.pid);
-        let kept = partial.map_or(&[][..], |partial| &self.partials[partial].bytes).len();
-        let (start, room) = buffer.split_at_mut(kept);
-        let read = match stream.pipe.read(room) {
+        let buffer = &mut self.buffers[stream.buffer()];
+        let read = match stream.pipe.read(&mut buffer[stream.kept..]) {
             Ok(read @ 1..) => read,
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 stream.owed = 0;
@@ -77,16 +96,12 @@ impl Outputs {
             }
         };
         stream.owed = stream.owed.saturating_sub(read);
-        raw(&room[..read]);
-        if let Some(partial) = partial {
-            start.copy_from_slice(&self.partials.swap_remove(partial).bytes);
-        }
-        let (lines, rest) = buffer[..kept + read].split_at(whole_lines(&buffer[..kept + read]));
-        log_lines(&self.logs, stream, lines);
-        if !rest.is_empty() {
-            let bytes = Vec::from_slice(rest).unwrap_or_default();
-            let _ = self.partials.push(Partial { pid: stream.pid, bytes });
-        }
+        let filled = stream.kept + read;
+        raw(&buffer[stream.kept..filled]);
+        let whole = whole_lines(&buffer[..filled]);
+        log_lines(&self.logs, stream, &buffer[..whole]);
+        buffer.copy_within(whole..filled, 0);
+        stream.kept = filled - whole;
         true
     }
 
@@ -110,9 +125,10 @@ impl Outputs {
     }
 
     fn end_line(&mut self, index: usize) {
-        let stream = &self.streams[index];
-        if let Some(partial) = self.partials.iter().position(|partial| partial.pid == stream.pid) {
-            log_lines(&self.logs, stream, &self.partials.swap_remove(partial).bytes);
+        let stream = &mut self.streams[index];
+        let kept = std::mem::take(&mut stream.kept);
+        if kept > 0 {
+            log_lines(&self.logs, stream, &self.buffers[stream.buffer()][..kept]);
         }
     }
 
@@ -134,6 +150,10 @@ impl Outputs {
 }
 
 impl Stream {
+    fn buffer(&self) -> Range<usize> {
+        self.slot * MAX_LINE_BYTES..(self.slot + 1) * MAX_LINE_BYTES
+    }
+
     pub fn interest(&self) -> Interest {
         Interest::readable(self.pipe.as_fd())
     }

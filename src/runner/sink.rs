@@ -17,7 +17,7 @@ use crate::config::LogTarget;
 use crate::limits::{LOG_BATCH_BYTES, LOG_BUFFER_BYTES, LOG_PATIENCE};
 use crate::schedule::rfc3339_at_offset;
 use crate::sys::poll::{self, Interest};
-use crate::sys::{clock, fd};
+use crate::sys::{clock, fd, pages};
 use crate::text::Printable;
 use crate::time::{Span, Uptime, Wall};
 
@@ -217,6 +217,10 @@ impl Sink {
 
     fn is_stuck(&self) -> bool {
         self.stuck_since.is_some() && self.holds_back_until().is_none()
+    }
+
+    pub fn release_pages(&mut self) {
+        pages::release(self.buffer.spare_capacity_mut());
     }
 
     pub fn lost_lines(&self) -> u64 {

@@ -7,6 +7,7 @@ use std::path::Path;
 use super::files::read_system;
 use crate::limits::MAX_FLAG_BYTES;
 use crate::store::{Disk, replace};
+use crate::sys::fd::each_name_in;
 
 /// Beside the config, or in the run folder.
 pub const STOP_NAME: &str = "stop";
@@ -41,16 +42,12 @@ impl Pauses {
     pub fn read(state_dir: &Path, flag_folders: &[&Path]) -> Self {
         let everything = flag_folders.iter().any(|folder| is_raised(&folder.join(PAUSE_NAME)));
         let mut pauses = Self { everything, jobs: Vec::new() };
-        for entry in fs::read_dir(state_dir).into_iter().flatten().flatten() {
-            let name = entry.file_name();
-            let Some(rest) = name.to_str().and_then(|name| name.strip_prefix(PAUSED_NAME)) else {
-                continue;
-            };
+        let _ = each_name_in(state_dir, &mut |name| {
+            let Some(rest) = name.strip_prefix(PAUSED_NAME) else { return };
             pauses.everything |= rest.is_empty();
-            pauses.jobs.extend(
-                rest.strip_prefix('-').and_then(|job| job.strip_suffix(".job")).map(String::from),
-            );
-        }
+            let job = rest.strip_prefix('-').and_then(|job| job.strip_suffix(".job"));
+            pauses.jobs.extend(job.map(String::from));
+        });
         pauses
     }
 

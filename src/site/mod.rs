@@ -21,6 +21,7 @@ pub use zones::{DEVICE_ZONE_FILES, ZoneSources, device_zone, named_zone};
 use crate::config::{Config, Draft, Settings};
 use crate::error::{Error, Result};
 use crate::store::{self, Folder};
+use crate::sys::files::real_path;
 use crate::sys::users::{effective_uid, group_named};
 
 pub const CONFIG_NAME: &str = "rota.yml";
@@ -130,7 +131,7 @@ impl Site {
 
 /// Follows symbolic links as far as the path exists.
 fn resolved(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
+    real_path(path).unwrap_or_else(|| match path.parent().zip(path.file_name()) {
         Some((parent, name)) => resolved(parent).join(name),
         None => path.into(),
     })

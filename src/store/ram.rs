@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use crate::sys::files::{FileSystem, file_system};
+use crate::sys::files::{FileSystem, file_system, real_path};
 
 const TMPFS: u32 = 0x0102_1994;
 const RAMFS: u32 = 0x8584_58f6;
@@ -20,7 +20,7 @@ pub fn is_in_ram(path: &Path) -> bool {
         return is_ram(&found);
     }
     let mounts = fs::read("/proc/self/mounts").unwrap_or_default();
-    let existing = existing.canonicalize().unwrap_or_default();
+    let existing = real_path(existing).unwrap_or_default();
     match upper_layer(&String::from_utf8_lossy(&mounts), &existing).and_then(facts) {
         Some(upper) if upper.magic != OVERLAY => is_ram(&upper),
         // An initramfs may have left the upper layer out of sight, as Raspberry Pi OS does. An

@@ -121,8 +121,13 @@ fn close_one_by_one(keep: &[RawFd]) {
     }
 }
 
-/// Visits the entries of a `/proc` folder whose names are numbers. `read_dir` would allocate.
+/// Visits the entries of a `/proc` folder whose names are numbers.
 pub fn each_number_in(folder: &str, visit: &mut dyn FnMut(i32)) -> io::Result<()> {
+    each_name_in(Path::new(folder), &mut |name| name.parse().into_iter().for_each(&mut *visit))
+}
+
+/// Visits the names in a folder that are text, `.` and `..` too. `read_dir` would allocate.
+pub fn each_name_in(folder: &Path, visit: &mut dyn FnMut(&str)) -> io::Result<()> {
     // Offsets in the kernel's `linux_dirent64`.
     const LENGTH: usize = 16;
     const NAME: usize = 19;
@@ -145,9 +150,7 @@ pub fn each_number_in(folder: &str, visit: &mut dyn FnMut(i32)) -> io::Result<()
         while let Some(&[first, second]) = entries.get(LENGTH..LENGTH + 2) {
             let length = usize::from(u16::from_ne_bytes([first, second])).max(NAME);
             let name = entries.get(NAME..length).and_then(|name| name.split(|&b| b == 0).next());
-            if let Some(number) = name.and_then(|name| str::from_utf8(name).ok()?.parse().ok()) {
-                visit(number);
-            }
+            name.and_then(|name| str::from_utf8(name).ok()).into_iter().for_each(&mut *visit);
             entries = entries.get(length..).unwrap_or_default();
         }
     }

@@ -1,10 +1,12 @@
 //! File operations relative to an open folder, which allocate nothing, and facts about mounts.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, CString, OsStr, c_int};
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use super::fd::{check, own};
 
@@ -36,6 +38,16 @@ pub fn remove_at(folder: &File, name: &str) -> io::Result<()> {
     let name = c_name(name)?;
     // SAFETY: `name` is a C string.
     check(unsafe { libc::unlinkat(folder.as_raw_fd(), name.as_ptr(), 0) }).map(drop)
+}
+
+/// `canonicalize`, which would wake the C library's allocator and cost the runner its pages.
+pub fn real_path(path: &Path) -> Option<PathBuf> {
+    let path = CString::new(path.as_os_str().as_bytes()).ok()?;
+    let mut real = [0_u8; libc::PATH_MAX as usize];
+    // SAFETY: the path is a C string, and `realpath` writes at most `PATH_MAX` bytes.
+    let found = !unsafe { libc::realpath(path.as_ptr(), real.as_mut_ptr().cast()) }.is_null();
+    let real = CStr::from_bytes_until_nul(&real).ok().filter(|_| found)?;
+    Some(OsStr::from_bytes(real.to_bytes()).into())
 }
 
 /// False on a read-only mount too.

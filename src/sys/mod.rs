@@ -5,6 +5,7 @@ pub mod exec;
 pub mod fd;
 pub mod files;
 pub mod inotify;
+pub mod pages;
 pub mod poll;
 pub mod process;
 pub mod signals;
