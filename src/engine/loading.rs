@@ -9,7 +9,7 @@ use crate::text::fingerprint;
 use crate::time::Uptime;
 
 pub struct Setup<'a> {
-    pub jobs: Vec<JobSpec>,
+    pub jobs: &'a mut dyn Iterator<Item = JobSpec>,
     pub settings: &'a Settings,
     pub zones: Zones,
     pub device: u32,
@@ -63,9 +63,10 @@ impl Engine {
         }
         (self.zones, self.device) = (setup.zones, setup.device);
         (self.max_parallel, self.drain) = (setup.settings.max_parallel, setup.settings.drain);
-        let count = setup.jobs.len();
-        for (position, spec) in setup.jobs.into_iter().enumerate() {
-            self.place(position, spec);
+        let mut count = 0;
+        for spec in setup.jobs {
+            self.place(count, spec);
+            count += 1;
         }
         for position in (count..self.jobs.len()).rev().filter(|_| setup.is_complete) {
             self.jobs[position].presence = Presence::Removed;

@@ -62,7 +62,8 @@ impl Runner {
         process::adopt_orphans();
 
         let mut errand = Survey::start(&site, options.fallback)?;
-        let survey = Survey::decode(&errand.wait(errand.deadline).unwrap_or_default())?;
+        let found = errand.wait(errand.deadline).unwrap_or_default();
+        let survey = Survey::decode(&found)?;
         let (places, group) = (survey.loaded.places.clone(), survey.group);
         // Runners of two users, or two configs, would have a run folder each.
         let state_lock = home::lock(&site, &places.state_dir)?;
@@ -85,6 +86,7 @@ impl Runner {
             group,
             log_override: options.log,
             is_on_fallback: false,
+            digest: 0,
             problems: Default::default(),
             launcher,
             children: Box::default(),
@@ -124,7 +126,7 @@ impl Runner {
         Ok(runner)
     }
 
-    fn begin(&mut self, survey: Survey, is_new_boot: bool) -> Result<()> {
+    fn begin(&mut self, survey: Survey<'_>, is_new_boot: bool) -> Result<()> {
         for path in self.stop_files() {
             match flags::lower(&path) {
                 Ok(false) => {}

@@ -47,6 +47,7 @@ struct Runner {
     group: Option<u32>,
     log_override: Option<LogTarget>,
     is_on_fallback: bool,
+    digest: u32,
     problems: problems::Problems,
 
     engine: Engine,

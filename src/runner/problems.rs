@@ -4,16 +4,12 @@ use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
-use crate::text::fingerprint;
-
 #[derive(Default)]
 pub struct Problems {
     pub config: Problem,
     pub registry: Problem,
     /// Why the last save failed.
     saving: Option<io::Error>,
-    /// A fingerprint of the warnings that were last logged.
-    warnings: u32,
 }
 
 #[derive(Default)]
@@ -24,30 +20,17 @@ impl Problem {
         self.0.as_deref()
     }
 
-    /// `consequence` is the first line, and `cause` the rest. True if that is news.
-    pub fn set(&mut self, consequence: &str, cause: Option<&str>) -> bool {
+    /// `consequence` is the first line, and `cause` the rest.
+    pub fn set(&mut self, consequence: &str, cause: Option<&str>) {
         let text = cause.map(|cause| format!("{consequence}:\n{cause}").into_boxed_str());
-        let is_news = text != self.0;
+        if text != self.0 {
+            text.iter().flat_map(|text| text.lines()).for_each(|line| log::warn!("{line}"));
+        }
         self.0 = text;
-        self.get()
-            .filter(|_| is_news)
-            .into_iter()
-            .flat_map(str::lines)
-            .for_each(|line| log::warn!("{line}"));
-        is_news
     }
 }
 
 impl Problems {
-    pub fn warn(&mut self, warnings: &[String]) {
-        let sum = warnings
-            .iter()
-            .fold(0, |sum: u32, text| sum.wrapping_add(fingerprint(&[text.as_bytes()])));
-        if std::mem::replace(&mut self.warnings, sum) != sum {
-            warnings.iter().for_each(|warning| log::warn!("{warning}"));
-        }
-    }
-
     pub fn set_saving(&mut self, state_dir: &Path, outcome: io::Result<()>) {
         match (&self.saving, &outcome) {
             (None, Err(cause)) => log::warn!("{}", unsaved(state_dir, cause)),

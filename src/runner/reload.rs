@@ -22,30 +22,42 @@ use crate::site::{Loaded, Site};
 use crate::store::is_in_ram;
 use crate::sys::clock;
 use crate::sys::users::group_named;
+use crate::text::fingerprint;
 use crate::time::{Span, Uptime};
 
 /// What the child that loads finds out.
 #[derive(Serialize, Deserialize)]
-pub struct Survey {
+pub struct Survey<'a> {
+    /// Without its jobs.
     pub loaded: Loaded,
+    /// Still encoded: most are unchanged, and a second copy of all at once would grow the heap.
+    jobs: &'a [u8],
+    /// Of all that was loaded, to tell whether a reload changed anything.
+    digest: u32,
     pub group: Option<u32>,
-    pub state_is_in_ram: bool,
+    state_is_in_ram: bool,
 }
 
-impl Survey {
+impl<'a> Survey<'a> {
     pub fn start(site: &Site, fallback: bool) -> io::Result<Errand> {
         Errand::start(None, &|| {
-            let survey = site.load_for_runner(fallback).map(|loaded| {
+            let mut jobs = Vec::new();
+            let survey = site.load_for_runner(fallback).map(|mut loaded| {
                 // If it cannot be made, the first save says why.
                 let _ = site.open_state(&loaded.places, &loaded.settings);
+                let digest = fingerprint(&[&postcard::to_allocvec(&loaded).unwrap_or_default()]);
+                for job in std::mem::take(&mut loaded.jobs) {
+                    jobs.extend(postcard::to_allocvec(&job).unwrap_or_default());
+                }
                 let group = loaded.settings.control_group.as_deref().and_then(group_named);
-                Self { group, state_is_in_ram: is_in_ram(&loaded.places.state_dir), loaded }
+                let state_is_in_ram = is_in_ram(&loaded.places.state_dir);
+                Survey { loaded, jobs: &jobs, digest, group, state_is_in_ram }
             });
             postcard::to_allocvec(&survey.map_err(|error| error.to_string()))
         })
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Self> {
+    pub fn decode(bytes: &'a [u8]) -> Result<Self> {
         match postcard::from_bytes::<std::result::Result<Self, String>>(bytes) {
             Ok(survey) => survey.map_err(Error::invalid),
             Err(_) => Err(Error::failed(
@@ -172,7 +184,7 @@ impl Runner {
         }
     }
 
-    fn reloaded(&mut self, survey: Result<Survey>) {
+    fn reloaded(&mut self, survey: Result<Survey<'_>>) {
         let applied = survey.and_then(|survey| {
             if survey.loaded.places == self.places && survey.group == self.group {
                 return self.apply(survey);
@@ -185,12 +197,10 @@ impl Runner {
         match applied {
             Ok(true) => log::info!("reloaded: {}", self.job_count()),
             Ok(false) => {}
-            Err(problem) => {
-                _ = self.problems.config.set(
-                    "the config is not loaded; the jobs run as before",
-                    Some(&problem.to_string()),
-                )
-            }
+            Err(problem) => self.problems.config.set(
+                "the config is not loaded; the jobs run as before",
+                Some(&problem.to_string()),
+            ),
         }
         if !self.home.is_there() {
             self.move_back_in();
@@ -199,24 +209,28 @@ impl Runner {
     }
 
     /// Returns whether anything that a person would notice has changed.
-    pub(super) fn apply(&mut self, survey: Survey) -> Result<bool> {
-        let Survey { loaded, state_is_in_ram, .. } = survey;
-        let Loaded {
-            settings, env, jobs, device, warnings, config_problem, registry_problem, ..
-        } = loaded;
+    pub(super) fn apply(&mut self, survey: Survey<'_>) -> Result<bool> {
+        let Survey { loaded, jobs: mut encoded, digest, state_is_in_ram, .. } = survey;
+        let Loaded { settings, env, device, warnings, config_problem, registry_problem, .. } =
+            loaded;
         let zones = loaded.zones.build()?;
-        let before = self.engine.jobs().iter().filter(|job| job.is_loaded()).map(|job| &job.spec);
-        let mut changed =
-            !before.eq(&jobs) || zones != *self.engine.zones() || env != self.launcher.env;
-        let has_watches = jobs.iter().any(|job| matches!(job.timing(), Timing::Watch(_)));
+        let mut jobs = std::iter::from_fn(|| {
+            let job;
+            (job, encoded) = postcard::take_from_bytes(encoded).ok()?;
+            Some(job)
+        });
+        let changed = std::mem::replace(&mut self.digest, digest) != digest
+            || (self.problems.config.get().is_some() && config_problem.is_none());
 
         sink().direct(self.log_override.unwrap_or(settings.log));
-        self.problems.warn(&warnings);
-        changed |= self.problems.config.set(
+        if changed {
+            warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        }
+        self.problems.config.set(
             "the config is broken; running the last one that loaded",
             config_problem.as_deref(),
         );
-        changed |= self.problems.registry.set(
+        self.problems.registry.set(
             "the registry is broken, and not all of its jobs are loaded",
             registry_problem.as_deref(),
         );
@@ -225,13 +239,21 @@ impl Runner {
         self.launcher.env = env;
         self.engine.set_time(clock::now(), false);
         let is_complete = registry_problem.is_none() && config_problem.is_none();
-        self.engine.load(Setup { jobs, settings: &settings, zones, device, is_complete });
+        self.engine.load(Setup {
+            jobs: &mut jobs,
+            settings: &settings,
+            zones,
+            device,
+            is_complete,
+        });
 
         let (engine, run_dir) = (&self.engine, &self.home.path);
         let _ = self.ledger.rewrite(run_dir, engine);
         self.outputs.logs.tidy(run_dir, engine.jobs().len(), &|name| {
             engine.jobs().iter().any(|job| job.spec.name() == name)
         });
+        let has_watches =
+            engine.jobs().iter().any(|job| matches!(job.spec.timing(), Timing::Watch(_)));
         if has_watches || self.watches.has_any_for_jobs() {
             self.watching.due = Some(Uptime::ZERO);
         }

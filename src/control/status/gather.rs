@@ -54,7 +54,7 @@ pub fn stored(
     log::set_max_level(log::LevelFilter::Off);
     let ledger::Recalled { mut engine, last_run, .. } = ledger::recall(&places.state_dir, run_dir);
     engine.load(Setup {
-        jobs: loaded.jobs,
+        jobs: &mut loaded.jobs.into_iter(),
         settings: &loaded.settings,
         zones: loaded.zones.build()?,
         device: loaded.device,
