@@ -17,6 +17,9 @@ mod ledger;
 mod queue;
 
 #[doc(hidden)]
+pub mod install;
+
+#[doc(hidden)]
 pub mod launch;
 
 #[doc(hidden)]

@@ -5,6 +5,7 @@ mod check;
 mod help;
 mod import;
 mod init;
+mod install;
 mod logs;
 mod next;
 mod plan;
@@ -48,6 +49,8 @@ pub const COMMANDS: &[Command] = &[
     // Moving in
     import::IMPORT,
     // The service
+    install::INSTALL,
+    install::UNINSTALL,
 ];
 
 pub fn main() -> ExitCode {

@@ -3,6 +3,7 @@
 use super::{Arguments, Command, Flag, Role};
 use crate::config::LogTarget;
 use crate::error::{Error, Result};
+use crate::install::continue_as;
 use crate::runner::{self, Options};
 
 pub const RUN: Command = Command {
@@ -12,6 +13,7 @@ pub const RUN: Command = Command {
     flags: &[
         Flag::switch("fallback", "If the config is broken, use the last one that loaded"),
         Flag::with_value("log", "stderr|syslog", "Where the log goes, whatever the config says"),
+        Flag::with_value("user", "USER", "Become this user first"),
     ],
     role: Role::Runner,
     run,
@@ -24,6 +26,10 @@ fn run(arguments: &Arguments) -> Result<u8> {
         Some("syslog") => Some(LogTarget::Syslog),
         Some(_) => return Err(Error::invalid("--log takes stderr or syslog")),
     };
+    let site = arguments.site()?;
+    if let Some(user) = arguments.value("user") {
+        continue_as(user, &site)?;
+    }
     let options = Options { fallback: arguments.has("fallback"), log, functions: None };
-    runner::run(arguments.site()?, options).map(|()| 0)
+    runner::run(site, options).map(|()| 0)
 }

@@ -10,6 +10,8 @@ use std::io::{self, Seek, Write};
 use std::os::unix::fs::fchown;
 use std::path::{Path, PathBuf};
 
+pub use variables::{identity, name_of};
+
 use crate::config::{Command, Environment, JobSpec};
 use crate::engine::Fault;
 use crate::sys::exec::Strings;

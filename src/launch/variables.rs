@@ -116,10 +116,12 @@ impl<'a> Layers<'a> {
     }
 }
 
-fn identity(user: &User) -> [(&str, &str); 4] {
+/// The variables that say who a process is.
+pub fn identity(user: &User) -> [(&str, &str); 4] {
     [("HOME", &user.home), ("USER", &user.name), ("LOGNAME", &user.name), ("SHELL", &user.shell)]
 }
 
-fn name_of(entry: &[u8]) -> &[u8] {
+/// Of a `NAME=value` entry.
+pub fn name_of(entry: &[u8]) -> &[u8] {
     entry.split(|&byte| byte == b'=').next().unwrap_or_default()
 }

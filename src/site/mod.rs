@@ -63,7 +63,12 @@ impl Site {
         let path = flag.or(variable.as_deref().map(Path::new)).unwrap_or(Path::new(otherwise));
         let absolute = std::path::absolute(path)
             .map_err(|cause| Error::invalid(format!("cannot find the config: {cause}")))?;
-        Ok(Self { config_path: resolved(&absolute), embedded: Vec::new() })
+        Ok(Self::at(resolved(&absolute)))
+    }
+
+    /// For a path that is absolute already, and whose links are not to be followed.
+    pub fn at(config_path: PathBuf) -> Self {
+        Self { config_path, embedded: Vec::new() }
     }
 
     /// Adds a job that every load puts after the config's own, under the same defaults and limits.

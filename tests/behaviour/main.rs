@@ -9,6 +9,7 @@ mod control;
 mod cron_docs;
 mod faults;
 mod import;
+mod install;
 mod last_good_config;
 mod next;
 mod output;

@@ -35,7 +35,8 @@ _rota() {
     case $command:$previous:$current in
     *:-c:* | *:--config:*) _rota_offer -f ;;
     run:--log:*) _rota_offer -W 'stderr syslog' ;;
-    run:*:-*) _rota_offer -W '--fallback --log --config --help --version' ;;
+    run:--user:*) _rota_offer -u ;;
+    run:*:-*) _rota_offer -W '--fallback --log --user --config --help --version' ;;
     run:*) : ;;
     init:*:-*) _rota_offer -W '--config --help --version' ;;
     init:*) : ;;
@@ -109,8 +110,20 @@ _rota() {
     import:--user:*) : ;;
     import:*:-*) _rota_offer -W '--dialect --user --config --help --version' ;;
     import:*) _rota_offer -f ;;
+    install:--init:*) _rota_offer -W 'systemd sysv openrc procd' ;;
+    install:--user:*) _rota_offer -u ;;
+    install:--after:*) : ;;
+    install:--name:*) : ;;
+    install:--root:*) _rota_offer -d ;;
+    install:*:-*) _rota_offer -W '--init --user --after --name --root --config --help --version' ;;
+    install:*) : ;;
+    uninstall:--init:*) _rota_offer -W 'systemd sysv openrc procd' ;;
+    uninstall:--name:*) : ;;
+    uninstall:--root:*) _rota_offer -d ;;
+    uninstall:*:-*) _rota_offer -W '--init --name --root --config --help --version' ;;
+    uninstall:*) : ;;
     :*:-*) _rota_offer -W '--config --help --version' ;;
-    :*) _rota_offer -W 'run init check next plan add remove status logs trigger pause resume restart reload stop import' ;;
+    :*) _rota_offer -W 'run init check next plan add remove status logs trigger pause resume restart reload stop import install uninstall' ;;
     esac
 }
 
