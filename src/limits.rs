@@ -196,3 +196,46 @@ pub const RUNNER_PATIENCE: Span = Span::from_secs(30);
 pub const STATUS_QUEUE_BUDGET: Span = Span::from_secs(2);
 
 // Queues
+
+/// Bytes in a message, which a feeder holds in memory.
+pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
+/// How long a worker may hold messages that it has not started on, or has not acknowledged.
+pub const BATCH_TIME: Span = Span::from_millis(20);
+/// Messages taken at once; beyond this a round trip is no longer a large part of the cost.
+pub const MAX_BATCH_MESSAGES: usize = 256;
+/// Bytes after which no further message joins a batch.
+pub const MAX_BATCH_BYTES: usize = 64 << 10;
+/// Quick messages in a row for each one that a batch may hold, so that a short queue is not batched.
+pub const QUICK_MESSAGES_PER_STEP: usize = 8;
+/// How long a feeder looks for a resident handler's answer before it sleeps: about two wakeups.
+pub const ANSWER_SPIN: Span = Span::from_micros(60);
+/// Messages without that spin after one in vain, so that a slower handler costs little CPU.
+pub const SPINS_SKIPPED_AFTER_MISS: u32 = 32;
+/// Bytes of a resident handler's line that are gathered; a longer one is forwarded in pieces.
+pub const MAX_ANSWER_LINE_BYTES: usize = 4096;
+/// Least time between measurements of a resident handler, each of which reads all of `/proc`.
+pub const MEMORY_CHECK_PERIOD_OF_HANDLER: Span = Span::from_millis(250);
+/// Between looks at whether what a handler left behind has ended.
+pub const TREE_CHECK_PERIOD: Span = Span::from_millis(20);
+/// The part of `grace` that a terminated feeder keeps for giving its message back.
+pub const GIVE_BACK_TIME: Span = Span::from_millis(250);
+/// Least time between reports of handled messages, each of which wakes the runner.
+pub const REPORT_PERIOD: Span = Span::from_millis(100);
+/// The longest wait before a queue in trouble, or an `if` that said no, is tried again.
+pub const MAX_QUEUE_RECHECK: Span = Span::from_secs(10);
+/// How long Redis keeps messages for a worker that it does not hear from.
+pub const REDIS_LEASE: Span = Span::from_secs(30);
+/// Between renewals of a lease, and between an idle worker's looks for those that ran out.
+pub const LEASE_RENEWAL: Span = Span::from_secs(5);
+/// How long a server may be silent; a lease outlasts two such waits and a third renewal.
+pub const REDIS_PATIENCE: Span = Span::from_secs(5);
+/// The same for `status`, and for a stopping worker with nothing to acknowledge.
+pub const REDIS_COUNT_PATIENCE: Span = Span::from_millis(500);
+/// Bytes after which a local queue starts a new file; handled messages linger until theirs goes.
+pub const SEGMENT_BYTES: u64 = 128 << 10;
+/// `push` leaves a twentieth of the disk free, but need not leave more bytes than this.
+pub const MAX_DISK_RESERVE: u64 = 64 << 20;
+/// Names remembered from one listing of a `dir:` queue.
+pub const MAX_LISTED_NAMES: usize = 2048;
+/// Bytes of `push --lines` that are made durable together.
+pub const PUSH_CHUNK_BYTES: usize = 1 << 20;

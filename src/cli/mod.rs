@@ -9,6 +9,7 @@ mod install;
 mod logs;
 mod next;
 mod plan;
+mod queue;
 mod registry;
 mod run;
 mod status;
@@ -46,6 +47,8 @@ pub const COMMANDS: &[Command] = &[
     steer::RELOAD,
     steer::STOP,
     // Queues
+    queue::PUSH,
+    queue::DEAD,
     // Moving in
     import::IMPORT,
     // The service

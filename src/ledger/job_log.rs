@@ -66,7 +66,7 @@ impl JobLogs {
         let mut file = open()?;
         let mut size = file.metadata()?.len();
         if size > 0 && size + lines.len() as u64 > self.cap {
-            rename_at(&self.folder, &name, &file_name(job, OLDER))?;
+            rename_at(&self.folder, name.as_bytes(), &self.folder, &file_name(job, OLDER))?;
             (file, size) = (open()?, 0);
         }
         if size == 0 && self.is_shared {

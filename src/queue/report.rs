@@ -5,15 +5,15 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Exit, Pid};
+use crate::engine::Exit;
 use crate::time::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Report {
     /// `count` messages were handled since the last report; the rest describes the last of them.
-    Done { count: u32, pid: Pid, duration: Span },
-    /// `dead`: the message has gone to the dead letters. `pid` is zero if no process was involved.
-    Failed { failure: Failure, pid: Pid, duration: Span, dead: bool },
+    Done { count: u32, duration: Span },
+    /// `dead`: the message has gone to the dead letters.
+    Failed { failure: Failure, duration: Span, dead: bool },
     /// A message waits, and `if` said no.
     Skipped,
     /// Sent first, and at each change. Folders report it too.

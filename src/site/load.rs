@@ -66,6 +66,15 @@ impl Site {
         }
     }
 
+    /// For whoever feeds a queue: a `.env` that they may not read counts as empty, and a broken
+    /// edit changes nothing for them, as it changes nothing for the runner.
+    pub fn load_for_producer(&self) -> Result<Loaded> {
+        let env = self.env_bytes(Trust::Any).unwrap_or_default();
+        (self.config_bytes(Trust::Any))
+            .and_then(|config| self.assemble(&Sources { config, env }, Trust::Any))
+            .or_else(|problem| self.load_copy().ok_or(problem))
+    }
+
     /// Which of the config and `.env` any runner would refuse, since everyone can write to them.
     pub fn exposed_files(&self) -> impl Iterator<Item = String> {
         [self.config_path.clone(), self.folder().join(ENV_NAME)].into_iter().filter_map(|path| {

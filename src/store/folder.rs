@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::Disk;
 use crate::limits::MAX_FILE_BYTES;
-use crate::sys::files::{open_at, remove_at, rename_at};
+use crate::sys::files::{make_folder_at, open_at, remove_at, rename_at};
 use crate::sys::users::effective_uid;
 
 const PRIVATE_FOLDER: u32 = 0o700;
@@ -41,29 +41,79 @@ impl Folder {
 
     /// Waits for the lock on the file `name`, and holds it until the result is dropped.
     pub fn lock(&self, name: &str) -> io::Result<File> {
-        let file = match self.create_new(name) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                open_at(&self.folder, name, libc::O_RDONLY, 0)
-            }
-            created => created,
-        }?;
+        let file = self.create_or_open(name, libc::O_RDONLY)?;
         file.lock()?;
         Ok(file)
     }
 
+    /// A file that exists; `access` is `O_RDONLY` or `O_RDWR`.
+    pub fn open_file(&self, name: &str, access: i32) -> io::Result<File> {
+        open_at(&self.folder, name, access, 0)
+    }
+
+    /// For reading and writing.
+    pub fn open_or_create(&self, name: &str) -> io::Result<File> {
+        self.create_or_open(name, libc::O_RDWR)
+    }
+
+    /// A folder inside this one, never through a symbolic link.
+    pub fn inner(&self, name: &str) -> io::Result<Self> {
+        let folder = self.open_file(name, libc::O_RDONLY | libc::O_DIRECTORY)?;
+        Ok(Self { folder, writing: None })
+    }
+
+    /// As [`Folder::inner`], but creates it, durably, if need be.
+    pub fn inner_or_create(&self, name: &str) -> io::Result<Self> {
+        let facts = self.folder.metadata()?;
+        let mode = if is_shared(&facts) { SHARED_FOLDER } else { PRIVATE_FOLDER };
+        match make_folder_at(&self.folder, name, mode) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => self.inner(name),
+            made => {
+                let inner = made.and_then(|()| self.inner(name))?;
+                hand_down_access(&facts, &inner.folder, mode);
+                self.sync().map(|()| inner)
+            }
+        }
+    }
+
+    /// Makes the folder's names durable.
+    pub fn sync(&self) -> io::Result<()> {
+        match self.folder.sync_all() {
+            // Some network and FUSE file systems have no such step.
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn create_or_open(&self, name: &str, access: i32) -> io::Result<File> {
+        match self.create_new(name) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                self.open_file(name, access)
+            }
+            created => created,
+        }
+    }
+
     fn create_new(&self, name: &str) -> io::Result<File> {
-        let folder = self.folder.metadata()?;
-        let is_shared = folder.mode() & SHARED_FOLDER == SHARED_FOLDER;
-        let mode = if is_shared { SHARED_FILE } else { PRIVATE_FILE };
+        let facts = self.folder.metadata()?;
+        let mode = if is_shared(&facts) { SHARED_FILE } else { PRIVATE_FILE };
         let file = open_at(&self.folder, name, libc::O_RDWR | libc::O_CREAT | libc::O_EXCL, mode)?;
-        // Best effort: FAT has neither owners nor modes.
-        if effective_uid() == 0 && folder.uid() != 0 {
-            let _ = fchown(&file, Some(folder.uid()), Some(folder.gid()));
-        }
-        if is_shared {
-            let _ = file.set_permissions(Permissions::from_mode(SHARED_FILE));
-        }
+        hand_down_access(&facts, &file, mode);
         Ok(file)
+    }
+}
+
+fn is_shared(folder: &fs::Metadata) -> bool {
+    folder.mode() & SHARED_FOLDER == SHARED_FOLDER
+}
+
+/// Best effort: FAT has neither owners nor modes.
+fn hand_down_access(folder: &fs::Metadata, created: &File, mode: u32) {
+    if effective_uid() == 0 && folder.uid() != 0 {
+        let _ = fchown(created, Some(folder.uid()), Some(folder.gid()));
+    }
+    if is_shared(folder) {
+        let _ = created.set_permissions(Permissions::from_mode(mode));
     }
 }
 
@@ -97,15 +147,11 @@ impl Disk for Folder {
     }
 
     fn rename(&mut self, from: &str, to: &str) -> io::Result<()> {
-        rename_at(&self.folder, from, to)
+        rename_at(&self.folder, from.as_bytes(), &self.folder, to)
     }
 
     fn sync_folder(&mut self) -> io::Result<()> {
-        match self.folder.sync_all() {
-            // Some network and FUSE file systems have no such step.
-            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
-            outcome => outcome,
-        }
+        self.sync()
     }
 
     fn remove(&mut self, name: &str) -> io::Result<()> {

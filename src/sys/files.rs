@@ -13,29 +13,36 @@ use super::fd::{check, own};
 /// `NAME_MAX` and a NUL.
 type Name = heapless::CString<256>;
 
-fn c_name(name: &str) -> io::Result<Name> {
+fn c_name(name: &[u8]) -> io::Result<Name> {
     let mut c_name = Name::new();
-    c_name.extend_from_bytes(name.as_bytes()).map_err(|_| io::ErrorKind::InvalidFilename)?;
+    c_name.extend_from_bytes(name).map_err(|_| io::ErrorKind::InvalidFilename)?;
     Ok(c_name)
 }
 
 /// Opens a file in `folder`, never through a symbolic link and never waiting on a FIFO.
 /// `mode` is for a file that it creates.
 pub fn open_at(folder: &File, name: &str, flags: c_int, mode: u32) -> io::Result<File> {
-    let name = c_name(name)?;
+    let name = c_name(name.as_bytes())?;
     let flags = flags | libc::O_CLOEXEC | libc::O_NOFOLLOW | libc::O_NONBLOCK;
     // SAFETY: `name` is a C string.
     own(unsafe { libc::openat(folder.as_raw_fd(), name.as_ptr(), flags, mode) })
 }
 
-pub fn rename_at(folder: &File, from: &str, to: &str) -> io::Result<()> {
-    let (folder, from, to) = (folder.as_raw_fd(), c_name(from)?, c_name(to)?);
+pub fn make_folder_at(folder: &File, name: &str, mode: u32) -> io::Result<()> {
+    let name = c_name(name.as_bytes())?;
+    // SAFETY: `name` is a C string.
+    check(unsafe { libc::mkdirat(folder.as_raw_fd(), name.as_ptr(), mode) }).map(drop)
+}
+
+pub fn rename_at(source: &File, from: &[u8], target: &File, to: &str) -> io::Result<()> {
+    let (source, target) = (source.as_raw_fd(), target.as_raw_fd());
+    let (from, to) = (c_name(from)?, c_name(to.as_bytes())?);
     // SAFETY: both names are C strings.
-    check(unsafe { libc::renameat(folder, from.as_ptr(), folder, to.as_ptr()) }).map(drop)
+    check(unsafe { libc::renameat(source, from.as_ptr(), target, to.as_ptr()) }).map(drop)
 }
 
 pub fn remove_at(folder: &File, name: &str) -> io::Result<()> {
-    let name = c_name(name)?;
+    let name = c_name(name.as_bytes())?;
     // SAFETY: `name` is a C string.
     check(unsafe { libc::unlinkat(folder.as_raw_fd(), name.as_ptr(), 0) }).map(drop)
 }
@@ -60,6 +67,9 @@ pub fn is_writable(folder: &File) -> bool {
 pub struct FileSystem {
     pub magic: u32,
     pub blocks: u64,
+    /// Those that any user may fill.
+    pub free_blocks: u64,
+    pub block_bytes: u64,
     pub inodes: u64,
 }
 
@@ -75,6 +85,8 @@ pub fn file_system(file: &File) -> io::Result<FileSystem> {
     Ok(FileSystem {
         magic: facts.f_type as u32,
         blocks: facts.f_blocks as u64,
+        free_blocks: facts.f_bavail as u64,
+        block_bytes: facts.f_bsize as u64,
         inodes: facts.f_files as u64,
     })
 }

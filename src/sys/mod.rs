@@ -9,4 +9,5 @@ pub mod pages;
 pub mod poll;
 pub mod process;
 pub mod signals;
+pub mod socket;
 pub mod users;

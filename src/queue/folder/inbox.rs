@@ -1,0 +1,335 @@
+//! `queue: dir:PATH`: each file in a folder is a message, taken in the order of names.
+//!
+//! A worker takes a file by renaming it into its seat, a folder that it keeps locked. The file stays
+//! there until it is done or dead, so a seat that has a file and no worker is a message given back.
+
+use std::fs::{self, DirEntry, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use super::{Locked, await_change, check_room, if_present};
+use crate::error::{Error, Result};
+use crate::limits::{MAX_LISTED_NAMES, MAX_MESSAGE_BYTES};
+use crate::queue::Queue;
+use crate::queue::source::{Batch, Counts, DeadAction, Fate, Message, Outcome, Source, try_lock};
+use crate::queue::stop::Stop;
+use crate::store::{Disk, Folder, create_durably};
+use crate::sys::files::{remove_at, rename_at};
+use crate::sys::inotify::{self, Inotify};
+use crate::sys::poll::Interest;
+
+/// The number is the version of the layout.
+const WORK: &str = ".rota-1";
+const DEAD: &str = "dead";
+/// In a seat: the tries that its file has used. Without it, the one that was under way.
+const TRIES: &str = ".tries";
+/// The last number given to a pushed file or a dead letter.
+const COUNTER: &str = "counter";
+/// What programs call a file that they are still writing.
+const UNFINISHED: [&[u8]; 2] = [b".tmp", b".part"];
+/// Of a file's name, so that a number fits in front.
+const KEPT_NAME_BYTES: usize = 200;
+
+pub struct Inbox<'a> {
+    path: PathBuf,
+    max_size: u64,
+    stop: &'a Stop,
+    consumer: Option<Consumer>,
+}
+
+/// Anyone may be able to write in the inbox, so changes go through open folders and not paths.
+struct Folders {
+    path: PathBuf,
+    inbox: Folder,
+    work: Folder,
+}
+
+struct Consumer {
+    folders: Folders,
+    changes: Inotify,
+    seat: Folder,
+    /// The file in the seat.
+    held: Option<String>,
+    /// Whether a seat with no worker may have a file.
+    may_inherit: bool,
+    /// Names from the last listing, the first last.
+    listed: Vec<Vec<u8>>,
+}
+
+impl<'a> Inbox<'a> {
+    pub fn new(queue: &Queue<'_>, path: &str, stop: &'a Stop) -> Result<Self> {
+        let path = queue.folder.join(path);
+        let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+        if identity(&path)
+            .is_some_and(|it| [queue.folder, queue.state_dir].map(identity).contains(&Some(it)))
+        {
+            return Err(Error::invalid(
+                "a `dir:` queue deletes its files: give it a folder of its own",
+            ));
+        }
+        Ok(Self { path, max_size: queue.job.max_size(), stop, consumer: None })
+    }
+
+    fn open(&self) -> io::Result<Option<Folders>> {
+        if_present(Folder::open(&self.path).and_then(|inbox| {
+            Ok(Folders { path: self.path.clone(), work: inbox.inner(WORK)?, inbox })
+        }))
+    }
+
+    fn open_or_create(&self) -> io::Result<Folders> {
+        create_durably(&self.path, 0o700)?;
+        let inbox = Folder::open(&self.path)?;
+        Ok(Folders { path: self.path.clone(), work: inbox.inner_or_create(WORK)?, inbox })
+    }
+
+    /// The caller puts it back if all goes well, so that any trouble leads to a fresh start.
+    fn borrow_consumer(&mut self) -> io::Result<Consumer> {
+        if let Some(consumer) = self.consumer.take() {
+            return Ok(consumer);
+        }
+        let (folders, changes) = (self.open_or_create()?, Inotify::new()?);
+        changes.watch(&self.path, inotify::ARRIVED | inotify::LEFT | inotify::GONE)?;
+        let (seat, held) = folders.free_seat(false)?.ok_or(io::ErrorKind::NotFound)?;
+        Ok(Consumer { folders, changes, seat, held, may_inherit: true, listed: Vec::new() })
+    }
+}
+
+impl Source for Inbox<'_> {
+    fn wait(&mut self, also: Interest) -> Outcome<bool> {
+        let mut consumer = self.borrow_consumer()?;
+        consumer.inherit()?;
+        let Consumer { folders, changes, held, listed, .. } = &mut consumer;
+        let has_message = await_change(changes, self.stop, also, &mut || {
+            if listed.is_empty() {
+                *listed = folders.list_inbox()?;
+            }
+            Ok(held.is_some() || !listed.is_empty())
+        })?;
+        self.consumer = Some(consumer);
+        Ok(has_message)
+    }
+
+    fn take(&mut self, _: usize) -> Outcome<Batch> {
+        let mut consumer = self.borrow_consumer()?;
+        consumer.inherit()?;
+        let mut batch = Batch::default();
+        if consumer.held.is_some() {
+            batch.tries = read_number(&consumer.seat.open_or_create(TRIES)?).unwrap_or(1) as u32;
+            consumer.note_tries(batch.tries.saturating_add(1))?;
+        } else {
+            consumer.take_file()?;
+        }
+        if let Some(name) = &consumer.held {
+            batch.messages.push(read_message(&consumer.seat, name));
+        }
+        self.consumer = Some(consumer);
+        Ok(batch)
+    }
+
+    fn settle(&mut self, _: &Batch, _: usize, fate: Fate) -> Outcome<bool> {
+        let Some(consumer) = &mut self.consumer else { return Ok(false) };
+        let Some(name) = &consumer.held else { return Ok(false) };
+        let outcome = match fate {
+            Fate::Back(tries) | Fate::Kept(tries) => {
+                return Ok(if_present(consumer.note_tries(tries))?.is_some());
+            }
+            Fate::Done => remove_at(consumer.seat.file(), name),
+            Fate::Dead => consumer.folders.bury(&consumer.seat, name),
+        };
+        let was_there = if_present(outcome)?.is_some();
+        consumer.held = None;
+        Ok(was_there)
+    }
+
+    fn counts(&mut self) -> Outcome<Counts> {
+        let count = |path: &Path| tally(path, &|_| 1);
+        let mut counts = Counts { waiting: count(&self.path)?, held: 0, dead: 0 };
+        let Some(folders) = self.open()? else { return Ok(counts) };
+        counts.dead = count(&folders.inner_path(DEAD))?;
+        let _turn = Locked::new(folders.work.file())?;
+        for name in (0_u32..).map(|number| number.to_string()) {
+            let Some(seat) = if_present(folders.work.inner(&name))? else { break };
+            let sum = if try_lock(seat.file())? { &mut counts.waiting } else { &mut counts.held };
+            *sum += count(&folders.inner_path(&name))?;
+        }
+        Ok(counts)
+    }
+
+    fn push(&mut self, messages: &[&[u8]]) -> Outcome<()> {
+        let mut folders = self.open_or_create()?;
+        let size = |path: &Path| tally(path, &|file| file.metadata().map_or(0, |it| it.len()));
+        let used = size(&self.path)?.saturating_add(size(&folders.inner_path(DEAD))?);
+        check_room(&folders.inbox, messages, 0, used, self.max_size)?;
+        for (number, message) in (folders.reserve_numbers(messages.len())?..).zip(messages) {
+            let (name, inbox) = (format!("{number:012}"), &mut folders.inbox);
+            let hidden = format!(".{name}");
+            (inbox.create(&hidden).and_then(|()| inbox.write(message)))
+                .and_then(|()| inbox.sync_file())
+                .and_then(|()| inbox.rename(&hidden, &name))
+                .inspect_err(|_| drop(inbox.remove(&hidden)))?;
+        }
+        Ok(folders.inbox.sync_folder()?)
+    }
+
+    fn dead(&mut self, mut action: DeadAction<'_>) -> Outcome<u64> {
+        let Some(mut folders) = self.open()? else { return Ok(0) };
+        let Some(mut dead) = if_present(folders.work.inner(DEAD))? else { return Ok(0) };
+        let mut names = first_names(&folders.inner_path(DEAD), usize::MAX)?;
+        let count = names.len() as u64;
+        while let Some(bytes) = names.pop() {
+            let name = String::from_utf8_lossy(&bytes);
+            match &mut action {
+                DeadAction::List(visit) => {
+                    if !visit(read_message(&dead, &name).as_deref()) {
+                        break;
+                    }
+                }
+                DeadAction::Retry => rename_at(dead.file(), &bytes, folders.inbox.file(), &name)?,
+                DeadAction::Clear => dead.remove(&name)?,
+            }
+        }
+        folders.inbox.sync_folder()?;
+        dead.sync_folder()?;
+        Ok(count)
+    }
+}
+
+impl Consumer {
+    /// With nothing in hand, moves to a seat whose worker left a file behind.
+    fn inherit(&mut self) -> io::Result<()> {
+        if self.held.is_none() && self.may_inherit {
+            match self.folders.free_seat(true)? {
+                Some(found) => (self.seat, self.held) = found,
+                None => self.may_inherit = false,
+            }
+        }
+        Ok(())
+    }
+
+    /// Other workers race for the same names. With none left, `wait` lists the folder again.
+    fn take_file(&mut self) -> io::Result<()> {
+        if_present(remove_at(self.seat.file(), TRIES))?;
+        while self.held.is_none()
+            && let Some(bytes) = self.listed.pop()
+        {
+            let name = String::from_utf8_lossy(&bytes);
+            let name = name.get(..name.floor_char_boundary(KEPT_NAME_BYTES)).unwrap_or_default();
+            // Cut short or not, it must not pass for an unfinished file.
+            let name =
+                if is_message_name(name.as_bytes()) { name.into() } else { format!("{name}_") };
+            let moved = rename_at(self.folders.inbox.file(), &bytes, self.seat.file(), &name);
+            self.held = if_present(moved)?.map(|()| name);
+        }
+        Ok(())
+    }
+
+    fn note_tries(&self, tries: u32) -> io::Result<()> {
+        write_number(&self.seat.open_or_create(TRIES)?, tries.into())
+    }
+}
+
+impl Folders {
+    fn inner_path(&self, name: &str) -> PathBuf {
+        self.path.join(WORK).join(name)
+    }
+
+    fn list_inbox(&self) -> io::Result<Vec<Vec<u8>>> {
+        // Deleted or replaced: what is open is no longer what the path names.
+        if fs::metadata(self.path.join(WORK))?.ino() != self.work.file().metadata()?.ino() {
+            return Err(io::Error::from_raw_os_error(libc::ENOENT));
+        }
+        first_names(&self.path, MAX_LISTED_NAMES)
+    }
+
+    /// Locks the first seat that has no worker, and names its file. With `needs_file`, passes
+    /// over the empty ones.
+    fn free_seat(&self, needs_file: bool) -> io::Result<Option<(Folder, Option<String>)>> {
+        let work = &self.work;
+        let _turn = Locked::new(self.work.file())?;
+        for name in (0_u32..).map(|number| number.to_string()) {
+            let seat = if needs_file { work.inner(&name) } else { work.inner_or_create(&name) };
+            let Some(seat) = if_present(seat)? else { break };
+            if try_lock(seat.file())? {
+                let file = first_names(&self.inner_path(&name), 1)?.pop();
+                if file.is_some() || !needs_file {
+                    return Ok(Some((seat, file.and_then(|name| String::from_utf8(name).ok()))));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The first of `count` numbers that are never given again, whatever the clock does.
+    fn reserve_numbers(&self, count: usize) -> io::Result<u64> {
+        let counter = self.work.lock(COUNTER)?;
+        let last = read_number(&counter).unwrap_or(0).min(u64::MAX / 2);
+        write_number(&counter, last + count as u64)?;
+        counter.sync_data()?;
+        if last == 0 {
+            self.work.sync()?;
+        }
+        Ok(last + 1)
+    }
+
+    fn bury(&self, seat: &Folder, name: &str) -> io::Result<()> {
+        let dead = self.work.inner_or_create(DEAD)?;
+        let numbered = format!("{:012}-{name}", self.reserve_numbers(1)?);
+        rename_at(seat.file(), name.as_bytes(), dead.file(), &numbered)
+    }
+}
+
+fn is_message_name(name: &[u8]) -> bool {
+    !name.starts_with(b".") && !UNFINISHED.iter().any(|suffix| name.ends_with(suffix))
+}
+
+/// Links, folders and devices are no messages.
+fn each_message(folder: &Path, visit: &mut dyn FnMut(&DirEntry, Vec<u8>)) -> io::Result<()> {
+    let Some(entries) = if_present(fs::read_dir(folder))? else { return Ok(()) };
+    for entry in entries {
+        let entry = entry?;
+        let name = entry.file_name().into_vec();
+        if is_message_name(&name) && entry.file_type().is_ok_and(|kind| kind.is_file()) {
+            visit(&entry, name);
+        }
+    }
+    Ok(())
+}
+
+fn tally(folder: &Path, weigh: &dyn Fn(&DirEntry) -> u64) -> io::Result<u64> {
+    let mut sum = 0_u64;
+    each_message(folder, &mut |file, _| sum = sum.saturating_add(weigh(file)))?;
+    Ok(sum)
+}
+
+/// The `most` lowest names, the lowest last.
+fn first_names(folder: &Path, most: usize) -> io::Result<Vec<Vec<u8>>> {
+    let mut lowest = std::collections::BinaryHeap::new();
+    each_message(folder, &mut |_, name| {
+        if lowest.len() < most || lowest.peek().is_some_and(|highest| name < *highest) {
+            lowest.push(name);
+        }
+        if lowest.len() > most {
+            lowest.pop();
+        }
+    })?;
+    Ok(std::iter::from_fn(|| lowest.pop()).collect())
+}
+
+fn read_message(folder: &Folder, name: &str) -> Message {
+    let file = folder.open_file(name, libc::O_RDONLY).ok()?;
+    file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_MESSAGE_BYTES as u64)?;
+    let mut message = Vec::new();
+    file.take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut message).ok()?;
+    (message.len() <= MAX_MESSAGE_BYTES).then_some(message)
+}
+
+fn read_number(file: &File) -> Option<u64> {
+    let mut bytes = [0; 8];
+    file.read_exact_at(&mut bytes, 0).ok().map(|()| u64::from_le_bytes(bytes))
+}
+
+fn write_number(file: &File, number: u64) -> io::Result<()> {
+    file.write_all_at(&number.to_le_bytes(), 0)
+}

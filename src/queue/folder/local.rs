@@ -1,0 +1,259 @@
+//! `queue: local`: a spool under `state_dir`, with a second one inside it for the dead letters.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+
+use super::segment::HEADER_BYTES;
+use super::spool::{Claim, Edit, INDEX, Index, Spool, Stretch};
+use super::{await_change, check_room, if_present};
+use crate::limits::MAX_BATCH_MESSAGES;
+use crate::queue::Queue;
+use crate::queue::source::{Batch, Counts, DeadAction, Fate, Outcome, Source, take_seat, try_lock};
+use crate::queue::stop::Stop;
+use crate::store::{Folder, create_durably};
+use crate::sys::inotify::{self, Inotify};
+use crate::sys::poll::Interest;
+
+const QUEUES: &str = "queues";
+const DEAD: &str = "dead";
+const SEAT: &str = "worker";
+
+pub struct Local<'a> {
+    state_dir: PathBuf,
+    name: String,
+    max_size: u64,
+    stop: &'a Stop,
+    consumer: Option<Consumer>,
+}
+
+struct Consumer {
+    spool: Spool,
+    changes: Inotify,
+    seat: u32,
+    _seat_lock: File,
+    /// Whether the batch has been cut down to the message in hand.
+    is_kept: bool,
+}
+
+impl<'a> Local<'a> {
+    pub fn new(queue: &Queue<'_>, stop: &'a Stop) -> Self {
+        let (state_dir, name) = (queue.state_dir.into(), queue.job.name().into());
+        Self { state_dir, name, max_size: queue.job.max_size(), stop, consumer: None }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.state_dir.join(QUEUES).join(&self.name)
+    }
+
+    fn open(&self) -> io::Result<Option<Spool>> {
+        match if_present(Folder::open(&self.state_dir).and_then(|state| state.inner(QUEUES)))? {
+            Some(queues) => Spool::open(&queues, &self.name, self.path()),
+            None => Ok(None),
+        }
+    }
+
+    fn open_or_create(&self) -> io::Result<Spool> {
+        create_durably(&self.state_dir, 0o700)?;
+        let queues = Folder::open(&self.state_dir)?.inner_or_create(QUEUES)?;
+        Spool::within(queues.inner_or_create(&self.name)?, self.path())
+    }
+
+    /// The caller puts it back if all goes well, so that any trouble leads to a fresh start.
+    fn borrow_consumer(&mut self) -> io::Result<Consumer> {
+        if let Some(consumer) = self.consumer.take() {
+            return Ok(consumer);
+        }
+        let (spool, changes) = (self.open_or_create()?, Inotify::new()?);
+        changes.watch(&spool.path.join(INDEX), inotify::WRITTEN | inotify::TOUCHED)?;
+        let mut edit = spool.edit()?;
+        free_abandoned(&spool, &mut edit.index)?;
+        let (seat, _seat_lock) = take_seat(&spool.folder, SEAT)?;
+        edit.catch_up()?;
+        edit.save()?;
+        edit.sweep()?;
+        drop(edit);
+        Ok(Consumer { spool, changes, seat, _seat_lock, is_kept: false })
+    }
+}
+
+impl Source for Local<'_> {
+    fn wait(&mut self, also: Interest) -> Outcome<bool> {
+        let consumer = self.borrow_consumer()?;
+        let has_message = await_change(&consumer.changes, self.stop, also, &mut || {
+            let edit = consumer.spool.edit()?;
+            Ok(edit.index.fresh.count > 0 || edit.index.claims.iter().any(|it| it.seat.is_none()))
+        })?;
+        self.consumer = Some(consumer);
+        Ok(has_message)
+    }
+
+    fn take(&mut self, most: usize) -> Outcome<Batch> {
+        let consumer = self.borrow_consumer()?;
+        let batch = claim(&mut consumer.spool.edit()?, consumer.seat, most)?;
+        self.consumer = Some(Consumer { is_kept: false, ..consumer });
+        Ok(batch)
+    }
+
+    fn settle(&mut self, batch: &Batch, hand: usize, fate: Fate) -> Outcome<bool> {
+        let Some(consumer) = &mut self.consumer else { return Ok(false) };
+        let (spool, seat) = (&consumer.spool, Some(consumer.seat));
+        let Some(mut edit) = if_present(spool.edit())? else { return Ok(false) };
+        let claims = &mut edit.index.claims;
+        let Some(place) = claims.iter().position(|it| it.seat == seat) else { return Ok(false) };
+        let mut rest = claims.swap_remove(place).stretch;
+        let passed = if consumer.is_kept { hand } else { 0 };
+        let (mut stretch, mut in_hand) = (rest, &[][..]);
+        for message in batch.messages.get(passed..=hand).unwrap_or_default().iter().flatten() {
+            (stretch, in_hand) = (rest.pop(message), message);
+        }
+        if rest.count > 0 {
+            claims.push(Claim { stretch: rest, tries: 0, seat: None });
+        }
+        match fate {
+            Fate::Done => {}
+            Fate::Back(tries) => claims.push(Claim { stretch, tries, seat: None }),
+            Fate::Kept(tries) => claims.push(Claim { stretch, tries, seat }),
+            Fate::Dead => {
+                let folder = spool.folder.inner_or_create(DEAD)?;
+                add(&mut Spool::within(folder, spool.path.join(DEAD))?.edit()?, &[in_hand])?;
+            }
+        }
+        edit.save()?;
+        drop(edit);
+        // A message that fails, or runs for seconds, may be the one that takes the device down.
+        if matches!(fate, Fate::Kept(_)) && std::mem::replace(&mut consumer.is_kept, true) {
+            spool.sync_index()?;
+        }
+        Ok(true)
+    }
+
+    fn counts(&mut self) -> Outcome<Counts> {
+        let Some(spool) = self.open()? else { return Ok(Counts::default()) };
+        let mut edit = spool.edit()?;
+        edit.catch_up()?;
+        free_abandoned(&spool, &mut edit.index)?;
+        let dead = dead_letters(&spool)?.count;
+        let mut counts = Counts { waiting: edit.index.fresh.count, held: 0, dead };
+        for claim in &edit.index.claims {
+            let count = if claim.seat.is_some() { &mut counts.held } else { &mut counts.waiting };
+            *count = count.saturating_add(claim.stretch.count);
+        }
+        Ok(counts)
+    }
+
+    fn push(&mut self, messages: &[&[u8]]) -> Outcome<()> {
+        let spool = self.open_or_create()?;
+        let mut edit = spool.edit()?;
+        edit.catch_up()?;
+        let used = edit.index.bytes().saturating_add(dead_letters(&spool)?.bytes);
+        check_room(&spool.folder, messages, HEADER_BYTES, used, self.max_size)?;
+        edit.append(messages)?;
+        Ok(edit.save()?)
+    }
+
+    fn dead(&mut self, mut action: DeadAction<'_>) -> Outcome<u64> {
+        let Some(spool) = self.open()? else { return Ok(0) };
+        let Some(dead) = open_dead(&spool)? else { return Ok(0) };
+        let (mut left, mut seen) = (dead_letters(&spool)?, 0);
+        // A batch at a time, with no lock held in between: the visitor may be a pager.
+        while left.count > 0 {
+            let (mut live, mut edit) = (spool.edit()?, dead.edit()?);
+            edit.catch_up()?;
+            let is_listing = matches!(action, DeadAction::List(_));
+            let messages = if is_listing {
+                edit.read(left, MAX_BATCH_MESSAGES)?
+            } else {
+                edit.read_fresh(left.count.min(MAX_BATCH_MESSAGES as u64) as usize)?
+            };
+            if matches!(action, DeadAction::Retry) {
+                add(&mut live, &messages.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+            }
+            for message in &messages {
+                left.pop(message);
+                edit.index.fresh.pop(message);
+            }
+            if !is_listing {
+                edit.save()?;
+                dead.sync_index()?;
+            }
+            drop((edit, live));
+            seen += messages.len() as u64;
+            let goes_on = match &mut action {
+                DeadAction::List(visit) => messages.iter().all(|message| visit(Some(message))),
+                _ => true,
+            };
+            if messages.is_empty() || !goes_on {
+                break;
+            }
+        }
+        Ok(seen)
+    }
+}
+
+/// Takes from what was given back, oldest first, and then from what is fresh.
+fn claim(edit: &mut Edit<'_>, seat: u32, most: usize) -> io::Result<Batch> {
+    let (messages, whole, tries) = loop {
+        let claims = &mut edit.index.claims;
+        let given_back = claims.iter().enumerate().filter(|(_, claim)| claim.seat.is_none());
+        let Some((place, _)) = given_back.min_by_key(|(_, claim)| claim.stretch.start) else {
+            let messages = edit.read_fresh(most)?;
+            let whole = edit.index.fresh;
+            edit.index.fresh = without(whole, &messages);
+            break (messages, whole, 0);
+        };
+        let Claim { stretch: whole, tries, .. } = claims.swap_remove(place);
+        let messages = edit.read(whole, most)?;
+        if messages.is_empty() {
+            edit.set_aside(whole.start)?;
+            continue;
+        }
+        let stretch = without(whole, &messages);
+        if stretch.count > 0 {
+            edit.index.claims.push(Claim { stretch, tries: 0, seat: None });
+        }
+        break (messages, whole, tries);
+    };
+    if !messages.is_empty() {
+        let bytes = whole.bytes - without(whole, &messages).bytes;
+        let stretch = Stretch { start: whole.start, count: messages.len() as u64, bytes };
+        edit.index.claims.push(Claim { stretch, tries: tries.saturating_add(1), seat: Some(seat) });
+    }
+    edit.save()?;
+    Ok(Batch { messages: messages.into_iter().map(Some).collect(), tries })
+}
+
+fn without(mut stretch: Stretch, first: &[Vec<u8>]) -> Stretch {
+    first.iter().for_each(|message| _ = stretch.pop(message));
+    stretch
+}
+
+fn add(edit: &mut Edit<'_>, messages: &[&[u8]]) -> io::Result<()> {
+    edit.catch_up()?;
+    edit.append(messages)?;
+    edit.save()
+}
+
+/// Gives back what is held by seats that no live worker has.
+fn free_abandoned(spool: &Spool, index: &mut Index) -> io::Result<()> {
+    for claim in &mut index.claims {
+        let Some(seat) = claim.seat else { continue };
+        let is_free = match spool.folder.open_file(&format!("{SEAT}.{seat}"), libc::O_RDWR) {
+            Err(error) if error.kind() == ErrorKind::NotFound => true,
+            file => try_lock(&file?)?,
+        };
+        claim.seat.take_if(|_| is_free);
+    }
+    Ok(())
+}
+
+fn open_dead(spool: &Spool) -> io::Result<Option<Spool>> {
+    Spool::open(&spool.folder, DEAD, spool.path.join(DEAD))
+}
+
+fn dead_letters(spool: &Spool) -> io::Result<Stretch> {
+    let Some(dead) = open_dead(spool)? else { return Ok(Stretch::default()) };
+    let mut edit = dead.edit()?;
+    edit.catch_up()?;
+    Ok(edit.index.fresh)
+}
