@@ -55,7 +55,7 @@ same "procd is told to forget it" 'call service delete {"name":"jobs"}' "$(cat /
 # The way that sysupgrade reads the list.
 # shellcheck disable=SC2046
 find $(cat /lib/upgrade/keep.d/jobs) -type f -o -type l 2>/dev/null >/tmp/kept
-for file in /usr/bin/rota /etc/rc.d/S95jobs /etc/init.d/jobs /data/rota.yml /data/.rota/last-good.yml; do
+for file in /usr/bin/rota /etc/rc.d/S95jobs /etc/init.d/jobs /data/rota.yml /data/.rota/last-good.rota.yml; do
     check "sysupgrade keeps $file" grep -qx $file /tmp/kept
 done
 
