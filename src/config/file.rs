@@ -62,12 +62,25 @@ impl Config {
             }
             Some(())
         };
-        if take(bytes).is_none() {
-            let lines = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-            for setting in [Setting::StateDir, Setting::RunDir] {
-                let mut lines = lines.split(|&byte| byte == b'\n');
-                lines.find(|line| line.starts_with(setting.name().as_bytes())).and_then(&mut take);
-            }
+        // The two lines by themselves usually tell, and take no parsing of the jobs.
+        let lines = || {
+            bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).split(|&byte| byte == b'\n')
+        };
+        let mut is_certain = true;
+        for name in [Setting::StateDir, Setting::RunDir].map(|setting| setting.name().as_bytes()) {
+            let mut from_there = lines().skip_while(|line| !line.starts_with(name));
+            let is_taken = from_there.next().and_then(&mut take).is_some();
+            let goes_on = from_there
+                .find(|line| !line.trim_ascii().is_empty())
+                .is_some_and(|line| line.starts_with(b" "));
+            is_certain &= if is_taken {
+                !goes_on
+            } else {
+                !bytes.windows(name.len()).any(|word| word == name)
+            };
+        }
+        if !is_certain {
+            take(bytes);
         }
         config
     }

@@ -114,7 +114,22 @@ impl<'a> Control<'a> {
     /// With `wait`, returns when no work is in hand.
     pub fn pause(&self, job: Option<&str>, wait: bool) -> Result<()> {
         self.set_paused(job, true)?;
-        self.tell_of_pauses(if wait { Request::Settle } else { Request::Pauses }, job)
+        match (job, self.calling_job().as_deref()) {
+            (None, Some(caller)) if wait => {
+                self.tell_of_pauses(Request::SettleOthers, Some(caller))
+            }
+            (_, caller) if wait && (job.is_none() || job != caller) => {
+                self.tell_of_pauses(Request::Settle, job)
+            }
+            _ => self.tell_of_pauses(Request::Pauses, job),
+        }
+    }
+
+    /// The job of this config that the caller is part of. The runner waits for that job, so the
+    /// caller must not wait for it in turn.
+    fn calling_job(&self) -> Option<String> {
+        let config = std::env::var_os("ROTA_CONFIG")?;
+        std::env::var("ROTA_JOB").ok().filter(|_| config == self.site.config_path())
     }
 
     pub fn resume(&self, job: Option<&str>) -> Result<()> {
@@ -144,7 +159,7 @@ impl<'a> Control<'a> {
     }
 
     fn tell_of_pauses(&self, request: Request, job: Option<&str>) -> Result<()> {
-        let patience = (request != Request::Settle).then_some(RUNNER_PATIENCE);
+        let patience = (request == Request::Pauses).then_some(RUNNER_PATIENCE);
         match self.send(request, job).and_then(|mut connection| connection.answer(patience)) {
             Err(error) if error.kind() != ErrorKind::NoRunner => Err(error),
             _ => Ok(()),
@@ -155,6 +170,9 @@ impl<'a> Control<'a> {
     pub fn stop(&self) -> Result<()> {
         let mut connection = self.send(Request::Stop, None)?;
         let pid = connection.answer(Some(RUNNER_PATIENCE))?.try_into().map(i32::from_le_bytes);
+        if self.calling_job().is_some() {
+            return Ok(());
+        }
         let _ = connection.next(None);
         // It closes the socket a moment before it exits; a program that embeds it may live on.
         let runner = Tree::of(Pid(pid.unwrap_or_default()), Uptime::ZERO);

@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 
 /// In the run folder.
-pub const SOCKET_NAME: &str = "control";
+pub const SOCKET_NAME: &str = "rota.sock";
 
 /// What fits in a `sockaddr_un`.
 const MAX_SOCKET_PATH: usize = 107;
@@ -37,11 +37,13 @@ pub enum Request {
     Pauses,
     /// As `Pauses`, but answered when no work is in hand.
     Settle,
+    /// As `Settle`, for a job that asks and so cannot wait for itself.
+    SettleOthers,
     /// Answered with the runner's pid; the connection closes when it has stopped.
     Stop,
 }
 
-const VERBS: [(Request, &str); 8] = [
+const VERBS: [(Request, &str); 9] = [
     (Request::Status, "status"),
     (Request::Trigger, "trigger"),
     (Request::Follow, "follow"),
@@ -49,6 +51,7 @@ const VERBS: [(Request, &str); 8] = [
     (Request::Reload, "reload"),
     (Request::Pauses, "pauses"),
     (Request::Settle, "settle"),
+    (Request::SettleOthers, "settle-others"),
     (Request::Stop, "stop"),
 ];
 

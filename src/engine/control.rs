@@ -78,9 +78,9 @@ impl Engine {
         self.paused
     }
 
-    /// Whether the job, or any job, has a process.
-    pub fn is_busy(&self, job: Option<usize>) -> bool {
-        self.runs.iter().any(|run| run.is_active() && job.is_none_or(|job| run.job == job))
+    /// The job's name, for each run that has a process.
+    pub fn busy_jobs(&self) -> impl Iterator<Item = &str> {
+        self.runs.iter().filter(|run| run.is_active()).map(|run| self.jobs[run.job].spec.name())
     }
 
     /// Starts nothing new, and gives work in hand its `drain`.

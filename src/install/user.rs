@@ -43,8 +43,10 @@ pub fn continue_as(name: &str, site: &Site) -> Result<()> {
         strings.push_formatted(format_args!("{name}={value}"));
     }
     inherited_variables()
-        .filter(|entry| !wanted.iter().any(|(name, _)| name.as_bytes() == name_of(entry)))
-        .for_each(|entry| strings.push(entry));
+        .filter(|entry| {
+            !wanted.iter().any(|(name, _)| name.as_bytes() == name_of(entry.to_bytes()))
+        })
+        .for_each(|entry| strings.push_uncopied(entry));
     let cause = strings.execute(&[&program.to_string_lossy()], arguments, variables);
     Err(Error::cannot("execute", &program, cause))
 }

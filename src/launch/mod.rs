@@ -57,13 +57,16 @@ impl Launcher {
         if let Some(nice) = job.nice() {
             process::set_nice(nice).map_err(|cause| fail(Fault::Nice, &nice, &cause))?;
         }
+        let enter = |folder: &Path| {
+            std::env::set_current_dir(folder)
+                .map_err(|cause| fail(Fault::Folder, &folder.display(), &cause))
+        };
+        // As the runner, since the job's user may have no way to the config.
+        enter(self.folder())?;
         let own_uid = users::effective_uid();
         let user = job.user().map(switch_user).transpose()?.or_else(|| owner_of_home(job));
         let layers = variables::Layers::new(job, &self.env, user.as_ref(), own_uid);
-        for folder in [self.folder()].into_iter().chain(job_folder(&layers)) {
-            std::env::set_current_dir(folder)
-                .map_err(|cause| fail(Fault::Folder, &folder.display(), &cause))?;
-        }
+        job_folder(&layers).try_for_each(enter)?;
         let mut strings = Strings::take();
         let variables = layers.write(&mut strings, invocation, &self.config_path);
         signals::unblock_all();
@@ -126,10 +129,11 @@ pub fn discard(pipe: &io::PipeReader) {
 /// The steps from the config's folder to the job's. A leading `~` is the job's home.
 fn job_folder<'a>(layers: &variables::Layers<'a>) -> impl Iterator<Item = &'a Path> + use<'a> {
     let dir = layers.job.dir().map(Path::new);
-    let steps = match (dir.and_then(|dir| dir.strip_prefix("~").ok()), layers.get("HOME")) {
-        (Some(below), Some(home)) => [Some(Path::new(home)), Some(below)],
-        _ => [dir, None],
+    let from_home = |dir: &'a Path| {
+        let below = dir.strip_prefix("~").ok()?;
+        Some([Some(Path::new(layers.get("HOME")?)), Some(below)])
     };
+    let steps = dir.and_then(from_home).unwrap_or([dir, None]);
     steps.into_iter().flatten().filter(|step| !step.as_os_str().is_empty())
 }
 

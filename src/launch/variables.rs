@@ -1,10 +1,11 @@
 //! A job's environment.
 
+use std::ffi::CStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Invocation;
-use crate::config::{Environment, JobSpec};
+use crate::config::{Environment, JobSpec, Texts};
 use crate::sys::exec::{List, Strings, inherited_variables, working_folder};
 use crate::sys::users::User;
 
@@ -12,13 +13,27 @@ const STANDARD_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/
 const SBIN_FOLDERS: [&str; 3] = ["/usr/local/sbin", "/usr/sbin", "/sbin"];
 
 /// Set here for each run, or meant for the runner alone.
-const NEVER_PASSED_ON: &str = "PATH PWD ROTA_JOB ROTA_CONFIG ROTA_SCHEDULED ROTA_ATTEMPT \
-    ROTA_WORKER ROTA_OUTCOME ROTA_EXIT_CODE ROTA_FAILURES NOTIFY_SOCKET WATCHDOG_PID WATCHDOG_USEC";
+const NEVER_PASSED_ON: [&str; 13] = [
+    "PATH",
+    "PWD",
+    "ROTA_JOB",
+    "ROTA_CONFIG",
+    "ROTA_SCHEDULED",
+    "ROTA_ATTEMPT",
+    "ROTA_WORKER",
+    "ROTA_OUTCOME",
+    "ROTA_EXIT_CODE",
+    "ROTA_FAILURES",
+    "NOTIFY_SOCKET",
+    "WATCHDOG_PID",
+    "WATCHDOG_USEC",
+];
 
 /// Where variables come from, strongest first. Beneath them lie the runner's own, unless the job
 /// runs as another user.
 pub struct Layers<'a> {
     pub job: &'a JobSpec,
+    env: Texts<'a>,
     dotenv: &'a Environment,
     user: Option<&'a User>,
     inherits: bool,
@@ -46,13 +61,20 @@ impl<'a> Layers<'a> {
         user: Option<&'a User>,
         runner: libc::uid_t,
     ) -> Self {
-        Self { job, dotenv, user, inherits: user.is_none_or(|user| user.uid == runner) }
+        Self {
+            job,
+            env: job.env(),
+            dotenv,
+            user,
+            inherits: user.is_none_or(|user| user.uid == runner),
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&'a str> {
         self.own(name).or_else(|| self.dotenv.get(name)).or_else(|| self.of_user(name)).or_else(
             || {
                 inherited_variables()
+                    .map(CStr::to_bytes)
                     .find(|entry| self.inherits && name_of(entry) == name.as_bytes())
                     .and_then(|entry| str::from_utf8(entry.get(name.len() + 1..)?).ok())
             },
@@ -66,20 +88,24 @@ impl<'a> Layers<'a> {
 
     pub fn write(&self, out: &mut Strings, run: &Invocation<'_>, config_path: &Path) -> List {
         let list = out.begin_list();
-        let mut pass_on = |entry: &[u8], is_overridden: &dyn Fn(&str) -> bool| {
+        let passes = |entry: &[u8], is_overridden: &dyn Fn(&str) -> bool| {
             let name = str::from_utf8(name_of(entry)).unwrap_or_default();
-            if !is_overridden(name) && !NEVER_PASSED_ON.split(' ').any(|kept| kept == name) {
-                out.push(entry);
-            }
+            !is_overridden(name) && !NEVER_PASSED_ON.contains(&name)
         };
         let in_job = |name: &str| self.own(name).is_some();
         let in_either = |name: &str| in_job(name) || self.dotenv.get(name).is_some();
-        if self.inherits {
-            let in_any = |name: &str| in_either(name) || self.of_user(name).is_some();
-            inherited_variables().for_each(|entry| pass_on(entry, &in_any));
+        let in_any = |name: &str| in_either(name) || self.of_user(name).is_some();
+        for entry in
+            inherited_variables().filter(|entry| self.inherits && passes(entry.to_bytes(), &in_any))
+        {
+            out.push_uncopied(entry);
         }
-        self.dotenv.entries().for_each(|entry| pass_on(entry.as_bytes(), &in_job));
-        self.job.env().for_each(|entry| pass_on(entry.as_bytes(), &|_| false));
+        let from_dotenv = self.dotenv.entries().filter(|entry| passes(entry.as_bytes(), &in_job));
+        for entry in
+            from_dotenv.chain(self.env.filter(|entry| passes(entry.as_bytes(), &|_| false)))
+        {
+            out.push(entry.as_bytes());
+        }
         for (name, value) in self.user.map(identity).into_iter().flatten() {
             if !in_either(name) {
                 out.push_formatted(format_args!("{name}={value}"));
@@ -112,7 +138,7 @@ impl<'a> Layers<'a> {
     }
 
     fn own(&self, name: &str) -> Option<&'a str> {
-        self.job.env().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+        { self.env }.find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
     }
 }
 

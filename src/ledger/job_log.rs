@@ -13,8 +13,8 @@ use crate::sys::fd::each_name_in;
 use crate::sys::files::{file_system, open_at, remove_at, rename_at};
 use crate::sys::process::page_bytes;
 
-/// In the run folder.
-pub const FOLDER_NAME: &str = "logs";
+/// In the run folder, which may be one that has other uses.
+pub const FOLDER_NAME: &str = "rota-logs";
 const NEWER: &str = ".log";
 const OLDER: &str = ".old";
 

@@ -16,9 +16,9 @@ use crate::sys::clock;
 use crate::text::fingerprint;
 
 /// A heading, then a cell per job.
-const JOBS_NAME: &str = "jobs";
+const JOBS_NAME: &str = "rota-jobs";
 /// A cell per place in the runner's table of processes.
-const PROCESSES_NAME: &str = "processes";
+const PROCESSES_NAME: &str = "rota-processes";
 
 /// A cell is replaced by one write that crosses no page, so a kill leaves it old or new.
 const CELL_BYTES: usize = 512;
@@ -81,7 +81,7 @@ impl Ledger {
 }
 
 fn write_jobs(run_dir: &Path, boot: u32, engine: &Engine) -> io::Result<File> {
-    let temporary = run_dir.join("jobs.tmp");
+    let temporary = run_dir.join("rota-jobs.tmp");
     let file = open_cells(&temporary, true)?;
     put(&file, 0, &Heading { boot, clock: *engine.clock() })?;
     engine

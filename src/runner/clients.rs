@@ -23,7 +23,9 @@ pub enum Awaits {
     NextLoad,
     ThisLoad,
     Run(RunId),
-    /// No work in hand: at all, or of the job whose name has this fingerprint.
+    /// No work in hand of the job whose name has this fingerprint.
+    QuietJob(u32),
+    /// No work in hand at all, other than that job's.
     Quiet(Option<u32>),
     Exit,
 }
@@ -50,8 +52,9 @@ impl Clients {
     }
 
     pub fn has_room_to_wait(&self) -> bool {
-        let waits_long =
-            |client: &&Client| matches!(client.awaits, Awaits::Run(_) | Awaits::Quiet(_));
+        let waits_long = |client: &&Client| {
+            matches!(client.awaits, Awaits::Run(_) | Awaits::QuietJob(_) | Awaits::Quiet(_))
+        };
         self.0.iter().filter(waits_long).count() < MAX_WAITING_CLIENTS
     }
 

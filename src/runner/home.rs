@@ -99,10 +99,17 @@ fn prepare(path: &Path, group: Option<u32>, is_configured: bool) -> io::Result<(
         Ok(found) if found.uid() != effective_uid() => {
             Err(io::Error::other("another user owns it; name a new folder in run_dir"))
         }
-        Ok(found) if is_configured && is_in_use() && !is_ours() => match found.mode() & 0o002 {
-            0 => Ok(()),
-            _ => Err(io::Error::other("everyone can write there; name a new folder in run_dir")),
-        },
+        // A sticky folder, such as `/dev/shm`, is everybody's even while it is empty.
+        Ok(found)
+            if is_configured && (found.mode() & 0o1000 != 0 || (is_in_use() && !is_ours())) =>
+        {
+            match found.mode() & 0o002 {
+                0 => Ok(()),
+                _ => {
+                    Err(io::Error::other("everyone can write there; name a new folder in run_dir"))
+                }
+            }
+        }
         _ => make_private(path, group),
     }
 }

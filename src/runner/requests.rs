@@ -39,7 +39,8 @@ impl Runner {
             .ok_or_else(|| Error::invalid("the runner knows no such request"))?;
         let job = name.map(|name| find_job(&self.engine, name)).transpose()?;
         let named = || job.ok_or_else(|| Error::invalid("the request names no job"));
-        if matches!(request, Request::Follow | Request::Settle) && !self.clients.has_room_to_wait()
+        if matches!(request, Request::Follow | Request::Settle | Request::SettleOthers)
+            && !self.clients.has_room_to_wait()
         {
             return Err(Error::failed(
                 "too many commands are waiting on the runner; try again later",
@@ -67,6 +68,10 @@ impl Runner {
             }
             Request::Pauses => self.read_flags(),
             Request::Settle => {
+                self.read_flags();
+                return Ok(Some(name.map(key_of).map_or(Awaits::Quiet(None), Awaits::QuietJob)));
+            }
+            Request::SettleOthers => {
                 self.read_flags();
                 return Ok(Some(Awaits::Quiet(name.map(key_of))));
             }
@@ -167,10 +172,8 @@ impl Runner {
     pub(super) fn announce_quiet(&mut self) {
         let engine = &self.engine;
         let is_quiet = |awaits| match awaits {
-            Awaits::Quiet(None) => !engine.is_busy(None),
-            Awaits::Quiet(Some(key)) => {
-                super::job_with_key(engine, key).is_none_or(|job| !engine.is_busy(Some(job)))
-            }
+            Awaits::QuietJob(key) => !engine.busy_jobs().any(|job| key_of(job) == key),
+            Awaits::Quiet(except) => engine.busy_jobs().all(|job| Some(key_of(job)) == except),
             _ => false,
         };
         self.clients.answer(&is_quiet, &|client| client.send(Reply::Done, &[]));

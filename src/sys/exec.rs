@@ -10,12 +10,13 @@ use heapless::Vec;
 use crate::limits::{MAX_COMMAND_BYTES, MAX_COMMAND_STRINGS};
 
 /// C strings laid end to end, and the lists that point at them.
+#[repr(C)] // The first three share a page.
 pub struct Strings {
     /// Set once something did not fit; `execute` then fails.
     overflowed: bool,
     /// Where the string being written begins.
     open: usize,
-    /// Addresses in `bytes`, with zero at the end of each list.
+    /// Of C strings, with zero at the end of each list.
     addresses: Vec<usize, MAX_COMMAND_STRINGS>,
     bytes: Vec<u8, MAX_COMMAND_BYTES>,
 }
@@ -54,6 +55,10 @@ impl Strings {
         self.open = self.bytes.len();
     }
 
+    pub fn push_uncopied(&mut self, string: &'static CStr) {
+        self.overflowed |= self.addresses.push(string.as_ptr().expose_provenance()).is_err();
+    }
+
     pub fn push_formatted(&mut self, text: fmt::Arguments<'_>) {
         let _ = self.write_fmt(text);
         self.push(&[]);
@@ -69,7 +74,7 @@ impl Strings {
             return io::Error::from_raw_os_error(libc::E2BIG);
         }
         // SAFETY: nothing overflowed, so the path ends in NUL, both lists begin inside `addresses`
-        // and end in a null pointer, and every address is that of a C string in `bytes`.
+        // and end in a null pointer, and every address is that of a static C string.
         unsafe {
             libc::execve(
                 self.bytes.as_ptr().add(path).cast(),
@@ -104,12 +109,12 @@ unsafe extern "C" {
 }
 
 /// This process's `NAME=value` entries, uncopied.
-pub fn inherited_variables() -> impl Iterator<Item = &'static [u8]> + Clone {
+pub fn inherited_variables() -> impl Iterator<Item = &'static CStr> {
     // SAFETY: `environ` is null or a null-terminated array of C strings, which is never read past
     // its end. Whoever changes the environment, itself unsafe, must know of no reader.
     (0..).map_while(|index| unsafe {
         let entry = (!environ.is_null()).then(|| *environ.add(index))?;
-        (!entry.is_null()).then(|| CStr::from_ptr(entry).to_bytes())
+        (!entry.is_null()).then(|| CStr::from_ptr(entry))
     })
 }
 

@@ -227,7 +227,7 @@ fn silent_and_garbled_clients_hold_up_nothing() {
     let mut rng = fastrand::Rng::with_seed(1);
     let mut clients = Vec::new();
     for number in 0..300 {
-        let mut client = UnixStream::connect(site.path("ram/control")).unwrap();
+        let mut client = UnixStream::connect(site.path("ram/rota.sock")).unwrap();
         let noise: Vec<u8> = (0..rng.usize(..5000)).map(|_| rng.u8(..)).collect();
         let _ = client.write_all([&[][..], b"stat", b"status\n", b"trigger\n", &noise][number % 5]);
         clients.push(client);
@@ -271,4 +271,30 @@ fn a_service_manager_hears_of_the_start_the_watchdog_a_reload_and_the_stop() {
     hears("READY=1");
     runner.stop();
     hears("STOPPING=1");
+}
+
+#[test]
+fn a_job_can_pause_and_stop_its_own_runner_without_waiting_for_itself() {
+    let site = Site::new(&format!(
+        "drain: 1h\njobs:\n  worker: {{start: always, run: sleep 1000}}\n  \
+         deploy: {{start: boot, run: '{ROTA} pause --wait && {ROTA} resume && {ROTA} stop'}}\n"
+    ));
+    assert!(site.start().wait().success());
+    assert_eq!(site.job("deploy")["last"]["outcome"], "success");
+}
+
+#[test]
+fn a_run_folder_that_has_other_uses_is_left_as_it_is() {
+    let site = Site::new("run_dir: app\njobs: {}");
+    site.write("app/logs/access.log", "kept");
+    let mode = || fs::metadata(site.path("app")).unwrap().permissions().mode() & 0o7777;
+    let before = mode();
+    (0..2).for_each(|_| site.start().stop());
+    assert_eq!((site.read("app/logs/access.log"), mode()), ("kept".into(), before));
+
+    fs::remove_dir_all(site.path("app")).unwrap();
+    fs::create_dir(site.path("app")).unwrap();
+    fs::set_permissions(site.path("app"), PermissionsExt::from_mode(0o1777)).unwrap();
+    assert!(site.rota(&["run"]).stderr.contains("everyone can write there"));
+    assert_eq!(mode(), 0o1777);
 }

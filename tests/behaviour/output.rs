@@ -39,7 +39,7 @@ fn two_hundred_megabytes_with_no_newline_leave_the_logs_capped() {
     );
     let mut runner = Runner::start_unheard(&site, Stdio::null());
     assert_eq!(site.job_when("flood", |job| job["runs"] == 1)["last"]["outcome"], "success");
-    let kept: u64 = fs::read_dir(site.path("ram/logs"))
+    let kept: u64 = fs::read_dir(site.path("ram/rota-logs"))
         .unwrap()
         .map(|file| file.unwrap().metadata().unwrap().len())
         .sum();

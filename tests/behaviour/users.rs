@@ -4,10 +4,9 @@ use crate::support::*;
 
 #[test]
 fn a_job_of_another_user_has_that_users_ids_groups_and_a_clean_environment() {
-    let site = Account::unlisted().site(
+    let site = Site::new(
         "jobs: {guest: {start: manual, user: guest, run: 'echo $(id -u) $(id -G) $HOME $USER ${SECRET-unset} $FILE > /dev/stderr'}}",
     );
-    std::os::unix::fs::chown(site.path("rota.yml"), Some(0), None).unwrap();
     site.write(".env", "FILE=file\n");
     site.write("passwd", "guest:x:4100:4200::/home/guest:/bin/sh\n");
     site.write("group", "guest:x:4200:\ni2c:x:4300:guest\nother:x:4400:\n");
