@@ -106,6 +106,10 @@ _rota() {
     reload:*) : ;;
     stop:*:-*) _rota_offer -W '--config --help --version' ;;
     stop:*) : ;;
+    push:*:-*) _rota_offer -W '--lines --config --help --version' ;;
+    push:*) _rota_jobs ;;
+    dead:*:-*) _rota_offer -W '--retry --clear --config --help --version' ;;
+    dead:*) _rota_jobs ;;
     import:--dialect:*) _rota_offer -W 'busybox vixie system' ;;
     import:--user:*) : ;;
     import:*:-*) _rota_offer -W '--dialect --user --config --help --version' ;;
@@ -123,7 +127,7 @@ _rota() {
     uninstall:*:-*) _rota_offer -W '--init --name --root --config --help --version' ;;
     uninstall:*) : ;;
     :*:-*) _rota_offer -W '--config --help --version' ;;
-    :*) _rota_offer -W 'run init check next plan add remove status logs trigger pause resume restart reload stop import install uninstall' ;;
+    :*) _rota_offer -W 'run init check next plan add remove status logs trigger pause resume restart reload stop push dead import install uninstall' ;;
     esac
 }
 
