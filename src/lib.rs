@@ -1,12 +1,18 @@
 //! Scheduled jobs, workers and queue consumers for small Linux devices.
+//!
+//! [`Rota`] does what the commands do: it adds, removes and triggers jobs, pushes messages and
+//! reads the status. [`Runner`] makes a program the runner, with its own functions among the jobs.
 
-// The modules are public for the binary and the simulator, and are no part of the API.
-// Each may use only those listed after it.
+#![warn(missing_docs)]
+
+// Each module uses only those after it. The hidden ones are public for the binary and the tests.
 
 #[doc(hidden)]
 pub mod cli;
 
 mod api;
+
+mod install;
 
 mod runner;
 
@@ -16,11 +22,7 @@ mod ledger;
 
 mod queue;
 
-#[doc(hidden)]
-pub mod install;
-
-#[doc(hidden)]
-pub mod launch;
+mod launch;
 
 #[doc(hidden)]
 pub mod site;
@@ -46,8 +48,7 @@ pub mod config;
 #[doc(hidden)]
 pub mod schedule;
 
-#[doc(hidden)]
-pub mod error;
+mod error;
 
 #[doc(hidden)]
 pub mod text;
@@ -61,3 +62,7 @@ pub mod time;
 pub use api::{Job, Process, Rota, Runner};
 pub use control::status::{JobStatus, LastStatus, QueueStatus, Status, Timestamp};
 pub use error::{Error, ErrorKind};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryPage;

@@ -23,5 +23,6 @@ mod saved_files;
 mod scheduling;
 mod status;
 mod support;
+mod tina4_docs;
 mod users;
 mod workers;

@@ -4,6 +4,7 @@
 
 mod completions;
 mod examples;
+mod layers;
 mod markdown;
 mod roff;
 mod schema;
