@@ -111,6 +111,8 @@ pub const EARLIEST_PLAUSIBLE: Wall = Wall::from_secs(1_767_225_600);
 pub const CLOCK_PATIENCE: Span = Span::MINUTE.times(10);
 /// The same for rare cron jobs when state cannot be saved: it bounds a reboot loop to one an hour.
 pub const UNSAVED_PATIENCE: Span = Span::HOUR;
+/// A clock that is further from the hardware clock has been set from something else.
+pub const HARDWARE_CLOCK_DRIFT: Span = Span::MINUTE;
 /// Wall time and uptime cannot be read at the same instant.
 pub const CLOCK_READING_NOISE: Span = Span::from_millis(2);
 /// A smaller change is followed, but is neither logged nor taken for someone setting the clock.

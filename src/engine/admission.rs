@@ -3,10 +3,7 @@
 use super::run::Stage;
 use super::{Cause, Engine, InHand, Mode, Obstacle, Role, Run, Trust};
 use crate::config::{Need, Overlap, Timing};
-use crate::limits::{
-    CLOCK_PATIENCE, LATE_RUN_HEAD_START, LOOK_AGAIN, LOOK_AGAIN_LATER, MAX_PROCESSES,
-    UNSAVED_PATIENCE,
-};
+use crate::limits::{LATE_RUN_HEAD_START, MAX_PROCESSES, UNSAVED_PATIENCE};
 use crate::time::Uptime;
 
 /// How much is under way.
@@ -52,8 +49,10 @@ impl Engine {
             (Cause::Hook, Mode::Working) => false,
             (_, Mode::Stopping { .. }) => true,
             // A worker comes back, and a slot is judged again, when the pause ends.
-            (Cause::Worker | Cause::Feeder | Cause::OnTime | Cause::Late | Cause::Reapply, _)
-                if !run.claimed && self.is_held(run.job) =>
+            (cause, _)
+                if (cause.is_worker() || cause.is_scheduled())
+                    && !run.claimed
+                    && self.is_held(run.job) =>
             {
                 true
             }
@@ -80,11 +79,16 @@ impl Engine {
         if !is_hook && self.is_held(self.runs[index].job) {
             return Some(Obstacle::Paused);
         }
-        if !self.has_its_turn(index) {
-            return Some(Obstacle::Order);
-        }
         if load.processes >= MAX_PROCESSES {
             return Some(Obstacle::Table);
+        }
+        // Before the order is looked at: turns must not go by while no run can take one.
+        let timed = !is_hook && !self.runs[index].is_worker();
+        if timed && load.timed >= self.max_parallel {
+            return Some(Obstacle::Parallel);
+        }
+        if !self.has_its_turn(index) {
+            return Some(Obstacle::Order);
         }
         let run = &self.runs[index];
         let spec = &self.jobs[run.job].spec;
@@ -95,7 +99,6 @@ impl Engine {
             };
             return others().any(busy).then_some(Obstacle::Overlap);
         }
-        let timed = !run.is_worker();
         let overlaps = |other: &Run| other.job == run.job && other.is_work() && other.claimed;
         // The workers of one job share its lock.
         let has_the_lock = |other: &Run| {
@@ -106,8 +109,6 @@ impl Engine {
         let unsynchronised = self.clock.trust() != Trust::Synchronised;
         if let Some(need) = spec.needs().position(|need| unsynchronised && need == Need::Clock) {
             Some(Obstacle::Need(need as u8))
-        } else if timed && load.timed >= self.max_parallel {
-            Some(Obstacle::Parallel)
         } else if timed
             && !run.claimed
             && spec.overlap() != Overlap::Allow
@@ -123,28 +124,32 @@ impl Engine {
 
     /// Late runs, and all that set a state, go in slot order so that the newest state wins.
     fn has_its_turn(&mut self, index: usize) -> bool {
+        let sets_state = |run: &Run| self.jobs[run.job].spec.reapply();
         let in_slot_order = |run: &Run| match run.cause {
             Cause::Late | Cause::Reapply => run.is_work(),
-            Cause::OnTime => run.is_work() && self.jobs[run.job].spec.reapply(),
+            Cause::OnTime => run.is_work() && sets_state(run),
             _ => false,
         };
         let run = &self.runs[index];
-        if run.turn.is_some() || !in_slot_order(run) {
+        if run.claimed || !in_slot_order(run) {
             return true;
         }
         let is_earlier = |other: &&Run| {
             (other.scheduled, other.job) < (run.scheduled, run.job) && in_slot_order(other)
         };
-        // One that has just had its turn was too late for this pass to see.
         let had_its_time =
             |other: &Run| other.turn.map_or(Uptime::MAX, |turn| turn + LATE_RUN_HEAD_START);
+        // One that is held up is passed after its time, unless it would then undo a newer state.
+        let would_be_undone = sets_state(run)
+            && self.runs.iter().filter(is_earlier).any(|other| sets_state(other) && !other.claimed);
         let from = self.runs.iter().filter(is_earlier).map(had_its_time).max();
         let its_turn = from.is_none_or(|from| self.reached(from));
         if its_turn {
-            self.runs[index].turn = Some(self.now.uptime);
-            self.reached(self.now.uptime + LATE_RUN_HEAD_START);
+            let turn = *self.runs[index].turn.get_or_insert(self.now.uptime);
+            // A later run may have been looked at before this one had its turn.
+            self.reached(turn + LATE_RUN_HEAD_START);
         }
-        its_turn
+        its_turn && !would_be_undone
     }
 
     /// Has the run look again soon, or skips it if it has waited all it may.
@@ -163,12 +168,6 @@ impl Engine {
         run.stage = Stage::Delayed(again);
     }
 
-    /// When to look again at something that sends no event. Most of it turns up just after boot.
-    pub(super) fn next_look(&self) -> Uptime {
-        let (now, settled) = (self.now.uptime, Uptime::ZERO + CLOCK_PATIENCE);
-        if now < settled { (now + LOOK_AGAIN).min(settled) } else { now + LOOK_AGAIN_LATER }
-    }
-
     /// Nothing stands in the run's way: its slot is spent.
     pub(super) fn claim(&mut self, index: usize) {
         let run = &mut self.runs[index];
@@ -176,14 +175,14 @@ impl Engine {
         if run.is_worker() || std::mem::replace(&mut run.claimed, true) {
             return self.start(index);
         }
-        run.stage = Stage::Claiming;
+        (run.stage, run.turn) = (Stage::Claiming, Some(self.now.uptime));
         let Run { job, cause, scheduled, .. } = *run;
         let spec = &self.jobs[job].spec;
         let (is_rare, slot) = (spec.is_rare(), scheduled - spec.jitter_offset(self.device));
         match (cause, spec.timing()) {
             (Cause::Asked | Cause::Rerun, _) => {}
             (_, Timing::Cron(_)) if !self.refuses(job, slot) => {
-                self.jobs[job].memory.record.claim(slot)
+                self.jobs[job].memory.record.claim(slot, is_rare)
             }
             (_, Timing::Every(period)) => self.claim_period(job, period),
             _ => {}

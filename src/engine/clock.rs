@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Engine;
-use crate::limits::{CLOCK_PATIENCE, CLOCK_READING_NOISE, EARLIEST_PLAUSIBLE, SMALLEST_CLOCK_STEP};
+use super::job::Plan;
+use crate::limits::{
+    CLOCK_PATIENCE, CLOCK_READING_NOISE, EARLIEST_PLAUSIBLE, LOOK_AGAIN, LOOK_AGAIN_LATER, ON_TIME,
+    SMALLEST_CLOCK_STEP,
+};
 use crate::time::{Now, Span, Uptime};
 
 /// The best reason seen in this boot to believe the clock, weakest first.
@@ -21,14 +25,23 @@ pub enum Trust {
 pub struct Clock {
     /// Wall time minus uptime, which changes only when the clock steps.
     offset: Span,
+    /// What it reads came from a hardware clock.
     has_hardware: bool,
     evidence: Trust,
     plausible: bool,
+    /// No config has been loaded in this boot.
+    pub(super) is_new: bool,
 }
 
 impl Clock {
     pub fn new(now: Now, has_hardware: bool) -> Self {
-        Self { offset: offset(now), has_hardware, evidence: Trust::Doubtful, plausible: false }
+        Self {
+            offset: offset(now),
+            has_hardware,
+            evidence: Trust::Doubtful,
+            plausible: false,
+            is_new: true,
+        }
     }
 
     pub fn trust(&self) -> Trust {
@@ -63,6 +76,7 @@ impl Engine {
         if step.abs() > CLOCK_READING_NOISE {
             self.clock.offset = offset(now);
         }
+        self.clock.has_hardware &= !stepped;
         self.clock.plausible = now.wall >= EARLIEST_PLAUSIBLE;
         if self.clock.plausible {
             self.clock.evidence = before.evidence.max(self.fresh_evidence(synchronised, stepped));
@@ -78,11 +92,31 @@ impl Engine {
             );
         }
         self.clock_changed = true;
+        let guess_was_wrong = before.trust() == Trust::Assumed && step.abs() > ON_TIME;
         for job in self.jobs.iter_mut() {
             job.reconsider();
-            if stepped && step < Span::ZERO {
-                job.forget_slot();
+            if guess_was_wrong && job.spec.reapply() {
+                // So may be the state that it set, and the right slot may be on record as done.
+                (job.update().owes_reapply, job.plan) = (true, Plan::Unwatched);
             }
+        }
+        if stepped && step < Span::ZERO {
+            self.rewind_slots();
+        }
+    }
+
+    /// When to look again at something that sends no event. Most of it turns up just after boot.
+    pub(super) fn next_look(&self) -> Uptime {
+        let (now, settled) = (self.now.uptime, Uptime::ZERO + CLOCK_PATIENCE);
+        if now < settled { (now + LOOK_AGAIN).min(settled) } else { now + LOOK_AGAIN_LATER }
+    }
+
+    /// When the clock may have come to be trusted without a step, which would be an event.
+    pub(super) fn next_look_at_clock(&self) -> Uptime {
+        match self.clock.trust() {
+            Trust::Doubtful if self.clock.plausible => self.next_look(),
+            Trust::Doubtful => self.now.uptime_at(EARLIEST_PLAUSIBLE),
+            _ => Uptime::MAX,
         }
     }
 

@@ -1,5 +1,6 @@
 //! What a person can ask of the engine.
 
+use super::run::Stage;
 use super::{Cause, Engine, Mode, Obstacle, RunId};
 use crate::time::Span;
 
@@ -20,7 +21,12 @@ impl Engine {
         if self.jobs[job].has_workers() {
             return Err(Refusal::HasWorkers);
         }
-        self.make_due(job, Cause::Asked, self.now.wall).map(|run| run.id).map_err(Refusal::Blocked)
+        let run = self.make_due(job, Cause::Asked, self.now.wall).map_err(Refusal::Blocked)?;
+        // It may be one that was waiting out its jitter.
+        if run.is_pending() {
+            run.stage = Stage::Waiting;
+        }
+        Ok(run.id)
     }
 
     /// Replaces the job's workers, and cuts short any backoff.

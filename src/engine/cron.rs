@@ -4,7 +4,7 @@
 
 use super::job::Plan;
 use super::{Cause, Engine, Obstacle};
-use crate::config::ClockRule;
+use crate::config::{ClockRule, Timing};
 use crate::limits::{FREQUENT_REPEAT_GUARD, LONGEST_SLOT_GAP, ON_TIME, RARE_REPEAT_GUARD};
 use crate::schedule::Cron;
 use crate::time::{Span, Uptime, Wall};
@@ -20,7 +20,7 @@ impl Engine {
             if !matches!(entry.plan, Plan::HeldSince(_)) {
                 entry.plan = Plan::HeldSince(now.uptime);
             }
-            return self.next_look();
+            return self.next_look_at_clock();
         }
         let jitter = entry.spec.jitter_offset(device);
         let present = now.wall - jitter;
@@ -35,6 +35,22 @@ impl Engine {
         let next = self.next_slot(job, cron, present);
         self.jobs[job].plan = next.map_or(Plan::Never, Plan::Slot);
         next.map_or(Uptime::MAX, |slot| now.uptime_at(slot + jitter))
+    }
+
+    /// After a step back. A run that waits for a slot which now lies ahead would spend it too early.
+    pub(super) fn rewind_slots(&mut self) {
+        let now = self.now.wall;
+        self.jobs.iter_mut().for_each(|job| job.forget_slot(now, self.device));
+        for index in 0..self.runs.len() {
+            let run = &self.runs[index];
+            let job = &mut self.jobs[run.job];
+            let is_for_slot =
+                run.cause.is_scheduled() && matches!(job.spec.timing(), Timing::Cron(_));
+            if is_for_slot && run.is_yet_to_begin() && run.scheduled > now {
+                job.plan = Plan::Unwatched;
+                self.retire(index);
+            }
+        }
     }
 
     /// The first slot after `after` that the record allows.

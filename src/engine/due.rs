@@ -1,6 +1,7 @@
 //! What makes each kind of job due, and what becomes of a run that is.
 
 use super::job::Plan;
+use super::period::Moment;
 use super::run::Stage;
 use super::{Cause, Engine, Mode, Obstacle, Outcome, Run, RunId};
 use crate::config::{Overlap, Timing};
@@ -22,7 +23,7 @@ impl Engine {
 
     /// Adds the runs that are due, and returns when to look again.
     fn plan(&mut self, job: usize) -> Uptime {
-        if !self.jobs[job].is_wanted() || self.is_held(job) {
+        if !self.may_start(job) {
             // What comes due meanwhile is judged afterwards, as if the runner had been stopped.
             self.jobs[job].plan = Plan::Unwatched;
             return Uptime::MAX;
@@ -39,9 +40,12 @@ impl Engine {
     }
 
     fn plan_boot(&mut self, job: usize) -> Uptime {
-        let due = !self.jobs[job].memory.booted && self.runs_of(job).next().is_none();
-        let start = self.now.uptime + self.jobs[job].spec.jitter_offset(self.device);
-        if due && let Some(run) = self.add_run(job, Cause::Boot, self.now.wall_at(start)) {
+        if self.jobs[job].memory.booted || self.runs_of(job).next().is_some() {
+            return Uptime::MAX;
+        }
+        let first = self.now.uptime + self.jobs[job].spec.jitter_offset(self.device);
+        let start = self.jobs[job].update().period.get_or_insert(Moment::exact(first)).at;
+        if let Some(run) = self.add_run(job, Cause::Boot, self.now.wall_at(start)) {
             run.stage = Stage::Delayed(start);
         }
         Uptime::MAX
@@ -71,7 +75,7 @@ impl Engine {
         }
     }
 
-    /// Applies `overlap`. At most one run of a job waits to begin: a newer one takes its place.
+    /// Applies `overlap`. At most one run of a job waits to begin: a newer slot or tick takes its place.
     pub(super) fn make_due(
         &mut self,
         job: usize,
@@ -81,14 +85,14 @@ impl Engine {
         let spec = &self.jobs[job].spec;
         let is_watch = matches!(spec.timing(), Timing::Watch(_));
         let is_cron = matches!(spec.timing(), Timing::Cron(_));
-        let unclaimed = |run: &Run| run.job == job && run.is_work() && !run.claimed;
+        let unclaimed = |run: &Run| run.job == job && run.is_yet_to_begin();
         if let Some(index) = self.runs.iter().position(unclaimed) {
-            if cause != Cause::Asked {
+            if cause.is_scheduled() {
                 if let Some(obstacle) = self.runs[index].obstacle.filter(|_| is_cron) {
                     self.count_skip(job, obstacle);
                 }
                 let run = &mut self.runs[index];
-                (run.cause, run.scheduled) = (cause, scheduled);
+                (run.cause, run.scheduled, run.turn) = (cause, scheduled, None);
             }
             return Ok(&mut self.runs[index]);
         }
@@ -125,6 +129,10 @@ impl Engine {
         memory.skips = memory.skips.saturating_add(1);
         memory.skipped = Some(obstacle);
         memory.note(Outcome::Skipped);
+    }
+
+    pub(super) fn may_start(&self, job: usize) -> bool {
+        self.mode == Mode::Working && self.jobs[job].is_wanted() && !self.is_held(job)
     }
 
     pub(super) fn is_held(&self, job: usize) -> bool {

@@ -24,14 +24,19 @@ impl Engine {
         let declined = outcome == Outcome::Failure && matches!(exit, Exit::Code(..126 | 128..));
         match (role, exit) {
             _ if run.cause == Cause::Hook => self.hook_ended(index, verdict),
-            _ if run.is_worker() && matches!(ending, Some(Ending::Retired | Ending::Stop)) => {
+            _ if ending == Some(Ending::Retired)
+                || (run.is_worker() && ending == Some(Ending::Stop)) =>
+            {
                 self.runs[index].stage = Stage::Over;
             }
-            (Role::Probe, _) if self.mode != Mode::Working || self.is_held(run.job) => {
+            (Role::Probe, _) if !self.may_start(run.job) => {
                 self.runs[index].stage = Stage::Waiting;
             }
-            (Role::Probe, Exit::SUCCESS) => self.claim(index),
-            (Role::Probe, Exit::Code(need)) => self.await_need(index, Obstacle::Need(need - 1)),
+            // One that timed out has given up its turn, whatever it found.
+            (Role::Probe, _) if outcome == Outcome::Success => self.claim(index),
+            (Role::Probe, Exit::Code(need @ 1..)) => {
+                self.await_need(index, Obstacle::Need(need - 1))
+            }
             (Role::Probe, _) => self.await_need(index, Obstacle::Probe),
             (Role::Condition, _) if outcome == Outcome::Success => {
                 self.runs[index].stage = Stage::Starting(Role::Main);
@@ -144,7 +149,7 @@ impl Engine {
     /// A run without a process is no longer wanted.
     pub(super) fn drop_run(&mut self, index: usize) {
         let run = &mut self.runs[index];
-        if run.claimed && self.mode == Mode::Working {
+        if (run.claimed || run.cause == Cause::Rerun) && self.mode == Mode::Working {
             return self.skip(index, Obstacle::Dropped);
         }
         // A claim stays on record, where the next runner finds it and raises the alarm.
@@ -154,9 +159,13 @@ impl Engine {
 
     /// Ends a run, and takes its claim off the record.
     fn close(&mut self, index: usize) {
-        let Run { job, claimed, .. } = self.runs[index];
+        let Run { job, claimed, cause, .. } = self.runs[index];
         self.runs[index].stage = Stage::Over;
-        if claimed && !self.jobs[job].cut_short && !self.runs_of(job).any(|other| other.claimed) {
+        let is_on_record = claimed || cause == Cause::Rerun;
+        if is_on_record
+            && !self.jobs[job].cut_short
+            && !self.runs_of(job).any(|other| other.claimed)
+        {
             self.update_record(job).in_hand = None;
         }
     }

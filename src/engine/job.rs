@@ -50,7 +50,7 @@ pub(super) enum Plan {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Memory {
     pub record: Record,
-    /// When the present period of `every` began.
+    /// When the present period of `every` began, or when the jitter of `start: boot` ends.
     pub(super) period: Option<Moment>,
     /// From when `expect` counts.
     pub(super) heard: Option<Moment>,
@@ -104,9 +104,11 @@ impl Job {
         self.quiet_until = Uptime::ZERO;
     }
 
-    /// After a step back or a change of zone, the planned slot may not be the next.
-    pub(super) fn forget_slot(&mut self) {
-        if matches!(self.plan, Plan::Slot(_) | Plan::Never) {
+    /// After a step back or a change of zone, the planned slot may not be the next. One that has
+    /// just come is still to be judged.
+    pub(super) fn forget_slot(&mut self, now: Wall, device: u32) {
+        let is_ahead = |slot| slot + self.spec.jitter_offset(device) > now;
+        if matches!(self.plan, Plan::Slot(slot) if is_ahead(slot)) || self.plan == Plan::Never {
             self.plan = Plan::Stale;
             self.reconsider();
         }

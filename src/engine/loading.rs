@@ -42,6 +42,7 @@ impl Engine {
         let run = self.add_run(job, cause, scheduled)?;
         run.stage = Stage::Live(Process::new(Role::Main, pid, Uptime::MAX));
         (run.worker, run.since, run.claimed) = (worker, born, !run.is_worker());
+        run.turn = Some(born);
         let id = run.id;
         if run.is_worker() {
             self.retire(self.runs.len() - 1);
@@ -49,17 +50,10 @@ impl Engine {
         Some(id)
     }
 
-    /// After the first load, if no runner has run in this boot.
-    pub fn begin_boot(&mut self) {
-        for job in self.jobs.iter_mut() {
-            job.memory.owes_reapply = job.spec.reapply();
-        }
-    }
-
     /// Jobs that are unchanged keep their runs and their phase. Positions change.
     pub fn load(&mut self, setup: Setup<'_>) {
         if self.zones != setup.zones || self.device != setup.device {
-            self.jobs.iter_mut().for_each(Job::forget_slot);
+            self.jobs.iter_mut().for_each(|job| job.forget_slot(self.now.wall, self.device));
         }
         (self.zones, self.device) = (setup.zones, setup.device);
         (self.max_parallel, self.drain) = (setup.settings.max_parallel, setup.settings.drain);
@@ -74,6 +68,16 @@ impl Engine {
             if !self.runs.iter().any(|run| run.job == position) {
                 self.swap_jobs(position, self.jobs.len() - 1);
                 self.jobs.pop();
+            }
+        }
+        let begins_boot = std::mem::take(&mut self.clock.is_new);
+        self.clock_changed |= begins_boot;
+        for job in self.jobs.iter_mut() {
+            // A job in a broken registry owes it too, in case it turns out to have `reapply`.
+            let owes = (begins_boot || job.memory.owes_reapply)
+                && (job.spec.reapply() || !job.is_loaded());
+            if owes != job.memory.owes_reapply {
+                job.update().owes_reapply = owes;
             }
         }
     }
@@ -94,14 +98,18 @@ impl Engine {
             return;
         }
         let timing = timing_fingerprint(&spec);
+        job.forget_slot(self.now.wall, self.device);
+        // Less jitter may put the coming slot in the past.
+        let has_new_jitter = before == Presence::Loaded && job.spec.jitter() != spec.jitter();
+        if has_new_jitter || matches!(job.plan, Plan::Tick(_)) {
+            job.plan = Plan::Unwatched;
+        }
+        job.memory.period.take_if(|began| has_new_jitter && began.at > self.now.uptime);
         job.spec = spec;
         job.reconsider();
-        job.forget_slot();
-        if let Plan::Tick(_) = job.plan {
-            job.plan = Plan::Stale;
-        }
         let memory = job.update();
-        if memory.record.timing != timing || before == Presence::Removed {
+        let is_retimed = memory.record.timing != timing || before == Presence::Removed;
+        if is_retimed {
             // A schedule has no missed slots from before it was loaded.
             (memory.record.timing, memory.record.since, memory.period) = (timing, None, None);
             job.plan = Plan::Unwatched;
@@ -109,11 +117,14 @@ impl Engine {
         let (in_hand, has_workers) = (job.memory.record.in_hand, job.has_workers());
         for index in 0..self.runs.len() {
             let run = &self.runs[index];
-            if run.job == position
-                && run.is_work()
-                && (run.is_worker() || (has_workers && !run.claimed && run.is_pending()))
-            {
+            if run.job != position || !run.is_work() {
+                continue;
+            }
+            let is_mistimed = (is_retimed || has_new_jitter) && run.cause.is_scheduled();
+            if run.is_worker() || (run.is_yet_to_begin() && (has_workers || is_mistimed)) {
                 self.retire(index);
+            } else if has_workers && run.is_pending() {
+                self.drop_run(index);
             }
         }
         if let Some(run) = in_hand
@@ -142,6 +153,7 @@ fn timing_fingerprint(spec: &JobSpec) -> u32 {
             fingerprint(&[&cron.to_bytes(), spec.timezone().unwrap_or_default().as_bytes()])
         }
         Timing::Every(_) => 1,
+        Timing::Boot => 2,
         _ => 0,
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::job::Plan;
 use super::{Cause, Clock, Engine, Outcome, Verdict};
-use crate::limits::{CLOCK_PATIENCE, ON_TIME, STEADY_RUN, STORED_TIME_DRIFT};
+use crate::limits::{ON_TIME, STEADY_RUN, STORED_TIME_DRIFT};
 use crate::time::{Now, Span, Uptime, Wall};
 
 /// When a wait began. Its twin in the record says the same in wall time, for the next boot.
@@ -78,16 +78,19 @@ impl Engine {
             tick = tick + period;
         }
         self.jobs[job].plan = Plan::Tick(tick);
-        tick.min(self.next_guess(began))
+        // A long wait is worked out, or goes on record, as soon as the clock is trusted.
+        if is_long { tick.min(self.next_look_at_clock()) } else { tick }
     }
 
     /// A run of an `every` job is claimed: the period that is under way goes on record.
     pub(super) fn claim_period(&mut self, job: usize, period: Span) {
-        let Plan::Tick(next) = self.jobs[job].plan else { return };
-        let wall = self.clock.is_trusted().then(|| self.now.wall_at(next - period));
-        let memory = self.jobs[job].update();
-        memory.period = Some(Moment::exact(next - period));
-        memory.record.since = wall.or(memory.record.since);
+        let entry = &mut self.jobs[job];
+        let began = if let Plan::Tick(next) = entry.plan { next - period } else { self.now.uptime };
+        // With no time to store, the next boot waits a whole period: the last would look overdue.
+        let is_stored = entry.spec.is_rare() && self.clock.is_trusted();
+        let memory = entry.update();
+        memory.period = Some(Moment::exact(began));
+        memory.record.since = is_stored.then_some(self.now.wall_at(began));
     }
 
     pub(super) fn plan_expectation(&mut self, job: usize) -> Uptime {
@@ -102,7 +105,9 @@ impl Engine {
             self.jobs[job].update().heard = Some(heard);
         }
         if heard.at + limit > now.uptime {
-            return (heard.at + limit).min(self.next_guess(heard));
+            let is_stored = self.jobs[job].spec.is_rare();
+            let look = if is_stored { self.next_look_at_clock() } else { Uptime::MAX };
+            return look.min(heard.at + limit);
         }
         // For an `always` job, to stay up is to succeed.
         let stays_up = self.runs_of(job).any(|run| {
@@ -125,14 +130,7 @@ impl Engine {
         if entry.spec.expect().is_some() {
             let memory = entry.update();
             memory.heard = Some(Moment::exact(now.uptime));
-            memory.record.heard = trusted.then_some(now.wall).or(memory.record.heard);
+            memory.record.heard = trusted.then_some(now.wall);
         }
-    }
-
-    /// A wait from an earlier boot is worked out as soon as the clock is trusted.
-    fn next_guess(&self, moment: Moment) -> Uptime {
-        let soon_trusted =
-            !self.clock.is_trusted() && self.now.uptime < Uptime::ZERO + CLOCK_PATIENCE;
-        if moment.latest_guess.is_some() && soon_trusted { self.next_look() } else { Uptime::MAX }
     }
 }

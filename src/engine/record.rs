@@ -36,8 +36,9 @@ impl Record {
         self.slots.iter().any(|&recorded| (recorded - guard..=recorded).contains(&slot))
     }
 
-    pub(super) fn claim(&mut self, slot: Wall) {
-        self.slots.retain(|&recorded| recorded > slot);
+    /// A frequent job keeps no displaced slot, which would leave a hole in its schedule hours later.
+    pub(super) fn claim(&mut self, slot: Wall, is_rare: bool) {
+        self.slots.retain(|&recorded| is_rare && recorded > slot);
         // The furthest in the future is the likeliest to come from a wrong date.
         self.slots.truncate(RECORDED_SLOTS - 1);
         let _ = self.slots.insert(0, slot);

@@ -29,6 +29,11 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// The job's timing gave it, and gives it again if it is dropped in good time.
+    pub(super) fn is_scheduled(self) -> bool {
+        matches!(self, Self::OnTime | Self::Late | Self::Reapply | Self::Boot)
+    }
+
     pub fn is_worker(self) -> bool {
         matches!(self, Self::Worker | Self::Feeder)
     }
@@ -105,7 +110,7 @@ pub(super) struct Process {
 pub(super) enum Ending {
     Timeout,
     Stop,
-    /// A worker that is old, large, changed, paused or no longer wanted: not a failure.
+    /// Old, large, changed, paused or no longer wanted: not a failure.
     Retired,
 }
 
@@ -135,7 +140,7 @@ pub struct Run {
     pub(super) since: Uptime,
     /// When a cron run stops waiting for `needs`.
     pub(super) patience: Uptime,
-    /// When a run that goes in slot order had no earlier one left to wait for.
+    /// When a run that goes in slot order had no earlier one left to wait for, or was claimed.
     pub(super) turn: Option<Uptime>,
     /// Its slot is spent, so ending it now is an interruption.
     pub(super) claimed: bool,
@@ -198,6 +203,12 @@ impl Run {
 
     pub(super) fn is_work(&self) -> bool {
         self.cause != Cause::Hook && self.stage != Stage::Over
+    }
+
+    /// It is due, is no worker, and has been neither claimed nor called off.
+    pub(super) fn is_yet_to_begin(&self) -> bool {
+        let is_called_off = self.process().is_some_and(|it| it.ending == Some(Ending::Retired));
+        self.is_work() && !self.is_worker() && !self.claimed && !is_called_off
     }
 
     /// It has a process, or is about to.

@@ -76,9 +76,7 @@ impl Engine {
             (_, Cause::Worker | Cause::Feeder) => None,
             _ => spec.timeout(),
         };
-        if is_worker
-            && (self.mode != Mode::Working || self.is_held(job) || !self.jobs[job].is_wanted())
-        {
+        if is_worker && !self.may_start(job) {
             self.retire(index);
         }
         let mode = self.mode;
@@ -137,7 +135,7 @@ impl Engine {
         }
     }
 
-    /// Asks a worker to go. If it is still wanted, another takes its place.
+    /// Asks a worker, or a run that has not begun, to go. If it is still wanted, another takes its place.
     pub(super) fn retire(&mut self, index: usize) {
         let run = &mut self.runs[index];
         let feeds =

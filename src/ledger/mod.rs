@@ -126,7 +126,6 @@ fn boot_id() -> u32 {
 pub struct Recalled {
     pub engine: Engine,
     pub last_run: LastRun,
-    pub is_new_boot: bool,
     pub survivors: Vec<Survivor>,
 }
 
@@ -153,11 +152,8 @@ pub fn recall(state_dir: &Path, run_dir: Option<&Path>) -> Recalled {
     let clock = earlier.map_or_else(|| Clock::new(now, clock::came_from_hardware()), |it| it.clock);
     let mut engine = Engine::new(now, clock, clock::seed());
 
-    let (last_run, records) = match Folder::open(state_dir) {
-        Ok(mut folder) => LastRun::read(&mut folder),
-        Err(_) => (LastRun::Sound, Vec::new()),
-    };
-    records.into_iter().for_each(|(name, record)| engine.restore(&name, record.into()));
+    let last_run = Folder::open(state_dir)
+        .map_or(LastRun::Sound, |mut folder| LastRun::restore(&mut folder, &mut engine));
     let mut survivors = Vec::new();
     if !is_new_boot {
         // RAM is written before flash, so it is never the older of the two.
@@ -174,7 +170,7 @@ pub fn recall(state_dir: &Path, run_dir: Option<&Path>) -> Recalled {
         });
     }
     engine.set_time(now, clock::is_synchronised());
-    Recalled { engine, last_run, is_new_boot, survivors }
+    Recalled { engine, last_run, survivors }
 }
 
 fn adopt(engine: &mut Engine, place: usize, entry: &Entry<'_>) -> Option<Survivor> {

@@ -122,11 +122,11 @@ impl Runner {
                 *place = Some(Child::adopted(survivor.run, survivor.tree));
             }
         }
-        runner.begin(survey, recalled.is_new_boot)?;
+        runner.begin(survey)?;
         Ok(runner)
     }
 
-    fn begin(&mut self, survey: Survey<'_>, is_new_boot: bool) -> Result<()> {
+    fn begin(&mut self, survey: Survey<'_>) -> Result<()> {
         for path in self.stop_files() {
             match flags::lower(&path) {
                 Ok(false) => {}
@@ -141,9 +141,6 @@ impl Runner {
             }
         }
         self.apply(survey)?;
-        if is_new_boot {
-            self.engine.begin_boot();
-        }
         self.check_state();
         if self.watching.due.is_some() {
             self.start_watching();
@@ -166,12 +163,8 @@ impl Runner {
     fn check_state(&mut self) {
         let state_dir = &self.places.state_dir;
         state_problem(state_dir, self.last_run).inspect(|problem| log::warn!("{problem}"));
-        if self.state_is_in_ram || self.last_run == LastRun::Newer {
-            self.engine.saved(Storage::Volatile);
-        }
         let is_saved = Folder::open(state_dir).is_ok_and(|mut folder| {
-            files::is_writable(folder.file())
-                && LastRun::holds(&mut folder, &mut self.engine.records())
+            files::is_writable(folder.file()) && LastRun::holds(&mut folder, &self.engine)
         });
         if !is_saved {
             self.engine.save_soon();

@@ -24,8 +24,7 @@ pub use lifetime::{Options, run};
 use sink::sink;
 
 use crate::config::LogTarget;
-use crate::engine::Run;
-use crate::engine::{Action, Engine, Pid, Storage, Trust};
+use crate::engine::{Action, Engine, Pid, Run, Trust};
 use crate::launch::Launcher;
 use crate::ledger::Ledger;
 use crate::limits::LONG_SLEEP;
@@ -150,24 +149,14 @@ impl Runner {
 
     /// The one thing that may stall the loop.
     fn save(&mut self) {
-        if self.last_run == LastRun::Newer {
-            return self.engine.saved(Storage::Volatile);
-        }
         let state_dir = &self.places.state_dir;
-        let folder = Folder::open(state_dir).or_else(|_| {
+        let disk = Folder::open(state_dir).or_else(|_| {
             crate::store::prepare_state_dir(state_dir, self.group)
                 .and_then(|()| Folder::open(state_dir))
         });
-        let saved = folder
-            .and_then(|mut folder| self.last_run.save(&mut folder, &mut self.engine.records()));
-        let storage = match saved {
-            Err(_) => Storage::Failing,
-            Ok(()) if self.state_is_in_ram => Storage::Volatile,
-            Ok(()) => Storage::Durable,
-        };
+        let saved = self.last_run.save(disk, self.state_is_in_ram, &mut self.engine);
         self.problems.set_saving(state_dir, saved);
         self.tell_time();
-        self.engine.saved(storage);
     }
 
     fn sleep(&mut self, interests: &mut Interests) {

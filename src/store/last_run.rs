@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind};
 use hash32::{FnvHasher, Hasher as _};
 
 use super::{Disk, replace};
-use crate::engine::{Exit, InHand, Outcome, Record, Verdict};
+use crate::engine::{Engine, Exit, InHand, Outcome, Record, Storage, Verdict};
 use crate::text::fingerprint;
 use crate::time::{Span, Wall};
 
@@ -17,8 +17,6 @@ pub const LAST_RUN_NAME: &str = "last-run";
 const HEADING: &str = "rota last-run ";
 const VERSION: u32 = 1;
 const CHECKSUM: &str = "checksum ";
-
-pub type Records<'a, 'b> = &'a mut dyn Iterator<Item = (&'b str, &'b Record)>;
 
 /// The state of the file, which decides whether it may be replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,42 +29,62 @@ pub enum LastRun {
 }
 
 impl LastRun {
-    /// A file that is damaged or newer yields no records.
-    pub fn read(disk: &mut dyn Disk) -> (Self, Vec<(String, Record)>) {
+    /// Gives the engine the records, of which a file that is damaged or newer has none.
+    pub fn restore(disk: &mut dyn Disk, engine: &mut Engine) -> Self {
         let bytes = match disk.read(LAST_RUN_NAME) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return (Self::Sound, Vec::new()),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Self::Sound,
             read => read.unwrap_or_default(),
         };
         let heading = bytes.split(|&byte| byte == b'\n').next().unwrap_or_default();
         let version = str::from_utf8(heading).ok().and_then(|line| line.strip_prefix(HEADING));
         match (version.and_then(|version| version.parse().ok()), parse(&bytes)) {
-            (Some(VERSION), Some(records)) => (Self::Sound, records),
-            (Some(version), _) if version > VERSION => (Self::Newer, Vec::new()),
-            _ => (Self::Damaged, Vec::new()),
+            (Some(VERSION), Some(records)) => {
+                records.into_iter().for_each(|(name, record)| engine.restore(name, record.into()));
+                Self::Sound
+            }
+            (Some(version), _) if version > VERSION => Self::Newer,
+            _ => Self::Damaged,
         }
     }
 
-    /// Durable when it returns, and allocates nothing.
-    pub fn save(&mut self, disk: &mut dyn Disk, records: Records<'_, '_>) -> io::Result<()> {
-        match self {
-            Self::Sound => {}
-            Self::Damaged => set_aside(disk)?,
-            Self::Newer => return Err(ErrorKind::Unsupported.into()),
-        }
-        *self = Self::Sound;
-        replace(disk, LAST_RUN_NAME, &mut |out| write(out, records))
-    }
-
-    /// Whether the file already says what `records` do.
-    pub fn holds(disk: &mut dyn Disk, records: Records<'_, '_>) -> bool {
-        let mut records = records.peekable();
+    /// Whether the file already says what the engine would save.
+    pub fn holds(disk: &mut dyn Disk, engine: &Engine) -> bool {
         match disk.read(LAST_RUN_NAME) {
             Ok(bytes) => {
                 let mut text = String::new();
-                write(&mut text, &mut records).is_ok() && text.as_bytes() == bytes
+                write(&mut text, engine).is_ok() && text.as_bytes() == bytes
             }
-            Err(error) => error.kind() == ErrorKind::NotFound && records.peek().is_none(),
+            Err(error) => error.kind() == ErrorKind::NotFound && engine.records().next().is_none(),
         }
+    }
+
+    /// Carries out [`crate::engine::Action::Save`] and answers it, without allocating.
+    pub fn save(
+        &mut self,
+        disk: io::Result<impl Disk>,
+        is_in_ram: bool,
+        engine: &mut Engine,
+    ) -> io::Result<()> {
+        let is_newer = *self == Self::Newer;
+        let saved = if is_newer {
+            Ok(())
+        } else {
+            disk.and_then(|mut disk| self.replace(&mut disk, engine))
+        };
+        engine.saved(match saved {
+            Err(_) => Storage::Failing,
+            Ok(()) if is_in_ram || is_newer => Storage::Volatile,
+            Ok(()) => Storage::Durable,
+        });
+        saved
+    }
+
+    fn replace(&mut self, disk: &mut dyn Disk, engine: &Engine) -> io::Result<()> {
+        if *self == Self::Damaged {
+            set_aside(disk)?;
+            *self = Self::Sound;
+        }
+        replace(disk, LAST_RUN_NAME, &mut |out| write(out, engine))
     }
 }
 
@@ -93,10 +111,10 @@ impl Write for Summing<'_> {
     }
 }
 
-fn write(out: &mut dyn Write, records: Records<'_, '_>) -> fmt::Result {
+fn write(out: &mut dyn Write, engine: &Engine) -> fmt::Result {
     let mut body = Summing { out, hasher: FnvHasher::default() };
     writeln!(body, "{HEADING}{VERSION}")?;
-    for (name, record) in records {
+    for (name, record) in engine.records() {
         write_line(&mut body, name, record)?;
     }
     writeln!(body.out, "{CHECKSUM}{}", body.hasher.finish32())
@@ -123,7 +141,7 @@ fn write_line(out: &mut dyn Write, name: &str, record: &Record) -> fmt::Result {
     out.write_char('\n')
 }
 
-fn parse(bytes: &[u8]) -> Option<Vec<(String, Record)>> {
+fn parse(bytes: &[u8]) -> Option<Vec<(&str, Record)>> {
     let text = str::from_utf8(bytes).ok()?.strip_suffix('\n')?;
     let (body, last_line) = text.rsplit_once('\n')?;
     if last_line.strip_prefix(CHECKSUM)?.parse() != Ok(fingerprint(&[body.as_bytes(), b"\n"])) {
@@ -136,7 +154,7 @@ fn parse(bytes: &[u8]) -> Option<Vec<(String, Record)>> {
     Some(records)
 }
 
-fn parse_line(line: &str) -> Option<(String, Record)> {
+fn parse_line(line: &str) -> Option<(&str, Record)> {
     let mut fields = line.split('\t');
     let (name, mut record) = (fields.next()?, Record::default());
     let time = |text: Option<&str>| text?.parse().ok().map(Wall::from_secs);
@@ -169,5 +187,5 @@ fn parse_line(line: &str) -> Option<(String, Record)> {
             _ => return None,
         }
     }
-    Some((name.into(), record))
+    Some((name, record))
 }

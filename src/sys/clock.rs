@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::path::Path;
 
 use super::fd::{check, own};
+use crate::limits::HARDWARE_CLOCK_DRIFT;
 use crate::time::{Now, Span, Uptime, Wall};
 
 #[cfg(target_env = "musl")]
@@ -56,9 +57,13 @@ pub fn is_synchronised() -> bool {
     is_disciplined() || SYNCHRONISED_MARKERS.iter().any(|marker| Path::new(marker).exists())
 }
 
-/// Whether the kernel set the clock from a hardware clock at boot.
+/// Whether the kernel set the clock from a hardware clock at boot, and the two still agree. One
+/// with no battery, as on a Raspberry Pi 5, starts from zero, and a stale time is then put on top.
 pub fn came_from_hardware() -> bool {
-    std::fs::read("/sys/class/rtc/rtc0/hctosys").is_ok_and(|flag| flag.starts_with(b"1"))
+    let number = |path| std::fs::read_to_string(path).ok()?.trim_ascii().parse::<i64>().ok();
+    let agrees = |seconds| (Wall::from_secs(seconds) - now().wall).abs() <= HARDWARE_CLOCK_DRIFT;
+    number("/sys/class/rtc/rtc0/hctosys") == Some(1)
+        && number("/sys/class/rtc/rtc0/since_epoch").is_some_and(agrees)
 }
 
 /// Differs between processes and devices, and never waits for entropy.
@@ -69,14 +74,17 @@ pub fn seed() -> u64 {
 }
 
 /// Whether a time daemon is steering the clock. `STA_UNSYNC` cannot tell: chrony leaves it set
-/// without `rtcsync`, and under busybox ntpd the kernel sets it again each second.
+/// without `rtcsync`, and under busybox ntpd the kernel sets it again each second. busybox leaves
+/// `maxerror` alone too, and shows only in the kernel's loop: on, and with a measurement to follow.
 fn is_disciplined() -> bool {
     // SAFETY: all zeros is a valid `timex`, and with no mode set `adjtimex` only reads the state.
     let (result, state) = unsafe {
         let mut state: libc::timex = std::mem::zeroed();
         (libc::adjtimex(&mut state), state)
     };
-    result >= 0 && state.maxerror < UNSYNCHRONISED_MAXERROR
+    let is_measured = state.offset != 0 || state.status & libc::STA_FREQHOLD != 0;
+    let is_steered = state.status & libc::STA_PLL != 0 && is_measured;
+    result >= 0 && (state.maxerror < UNSYNCHRONISED_MAXERROR || is_steered)
 }
 
 /// Becomes readable at a wall time, and whenever the clock is set or the device wakes from sleep.
