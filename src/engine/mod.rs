@@ -30,7 +30,7 @@ pub use clock::{Clock, Trust};
 pub use control::Refusal;
 pub use job::{Job, Memory};
 pub use loading::Setup;
-pub use outcome::{Exit, Fault, Outcome, Pid, Verdict};
+pub use outcome::{Exit, Fault, Outcome, Pid, Rejection, Verdict};
 pub use record::{InHand, Record};
 pub use run::{Cause, Force, Obstacle, Role, Run, RunId};
 pub use storage::Storage;

@@ -16,6 +16,8 @@ pub enum Exit {
     NeverStarted(Fault),
     /// It was a killed runner's child, so nobody could collect its status.
     Unknown,
+    /// A queue's message failed, and no exit status tells why.
+    Rejected(Rejection),
 }
 
 impl Exit {
@@ -27,7 +29,7 @@ impl Exit {
             Self::Code(code) => Some(code),
             Self::Signal(number) => Some(number.saturating_add(128)),
             Self::NeverStarted(fault) => Some(fault.code()),
-            Self::Unknown => None,
+            Self::Unknown | Self::Rejected(_) => None,
         }
     }
 }
@@ -39,6 +41,28 @@ impl Display for Exit {
             Self::Signal(number) => write!(out, "signal {number}"),
             Self::NeverStarted(fault) => fault.fmt(out),
             Self::Unknown => out.write_str("exit status lost"),
+            Self::Rejected(rejection) => out.write_str(rejection.words()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Rejection {
+    AnsweredFail,
+    NoAnswer,
+    HasNewline,
+    Unreadable,
+    Abandoned,
+}
+
+impl Rejection {
+    fn words(self) -> &'static str {
+        match self {
+            Self::AnsweredFail => "answered fail",
+            Self::NoAnswer => "exit 0 without an answer",
+            Self::HasNewline => "a newline inside the message",
+            Self::Unreadable => "message over 16 MiB, or unreadable",
+            Self::Abandoned => "its worker was killed or cut off",
         }
     }
 }

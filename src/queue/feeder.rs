@@ -9,7 +9,7 @@ use super::source::{Batch, Fate, Source, say};
 use super::stop::Stop;
 use super::{Failure, Report, Worker};
 use crate::config::{Command, Feed, JobSpec};
-use crate::engine::{Exit, backoff};
+use crate::engine::{Exit, Rejection, backoff};
 use crate::limits::MAX_QUEUE_RECHECK;
 use crate::sys::clock::{self, uptime};
 use crate::sys::poll::Interest;
@@ -166,12 +166,12 @@ impl Feeder<'_> {
     /// use them all up at once.
     fn deliver(&mut self, message: Option<&[u8]>, hold: &mut Hold<'_>) -> Fate {
         let allowed = self.job.retries().saturating_add(1);
-        let Some(message) = message else { return self.bury_untried(Failure::Unreadable) };
+        let Some(message) = message else { return self.bury_untried(Rejection::Unreadable) };
         if self.job.feed() == Feed::Lines && message.contains(&b'\n') {
-            return self.bury_untried(Failure::HasNewline);
+            return self.bury_untried(Rejection::HasNewline);
         }
         if hold.tries >= allowed {
-            return self.bury_untried(Failure::Ended(Exit::Unknown));
+            return self.bury_untried(Rejection::Abandoned);
         }
         while self.stop.finishing().is_none() && !hold.is_lost {
             let (started, attempt) = (uptime(), hold.tries + 1);
@@ -222,7 +222,8 @@ impl Feeder<'_> {
         self.rests_until = uptime() + backoff(self.setbacks, self.job.backoff(), &mut self.rng);
     }
 
-    fn bury_untried(&mut self, failure: Failure) -> Fate {
+    fn bury_untried(&mut self, rejection: Rejection) -> Fate {
+        let failure = rejection.into();
         self.bury(failure, Report::Failed { failure, duration: Span::ZERO, dead: true })
     }
 

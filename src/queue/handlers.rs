@@ -9,7 +9,7 @@ use super::resident::{Answer, Pipes};
 use super::source::say;
 use super::stop::Stop;
 use crate::config::{Command, Feed, JobSpec};
-use crate::engine::{Exit, Fault};
+use crate::engine::{Exit, Fault, Rejection};
 use crate::launch::tree::Tree;
 use crate::launch::{self, Invocation, Launcher};
 use crate::limits::{GIVE_BACK_TIME, MEMORY_CHECK_PERIOD_OF_HANDLER, TREE_CHECK_PERIOD};
@@ -104,7 +104,8 @@ impl<'a> Handlers<'a> {
                 None => self.await_verdict(Which::Resident, upkeep),
             };
             let Some(resident) = &mut self.resident else { return verdict };
-            let Verdict::Failed(Failure::Ended(exit)) = verdict else {
+            let Verdict::Failed(Failure::Ended(exit @ (Exit::Code(_) | Exit::Signal(_)))) = verdict
+            else {
                 resident.answered += 1;
                 return verdict;
             };
@@ -116,7 +117,8 @@ impl<'a> Handlers<'a> {
             }
             self.end_resident(upkeep);
             if !was_leaving {
-                return verdict;
+                let is_mute = exit == Exit::SUCCESS;
+                return if is_mute { Verdict::Failed(Rejection::NoAnswer.into()) } else { verdict };
             }
         }
     }
@@ -349,6 +351,6 @@ fn verdict_of(answer: Answer) -> Verdict {
     match answer {
         Answer::Ok => Verdict::Done,
         Answer::Later => Verdict::Later,
-        Answer::Fail => Verdict::Failed(Failure::AnsweredFail),
+        Answer::Fail => Verdict::Failed(Rejection::AnsweredFail.into()),
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Exit;
+use crate::engine::{Exit, Rejection};
 use crate::time::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,26 +22,22 @@ pub enum Report {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Failure {
-    /// `Exit::Unknown`: the worker itself was killed or cut off during the message's last try.
     Ended(Exit),
     TimedOut,
-    AnsweredFail,
-    /// With `feed: lines`.
-    HasNewline,
-    Unreadable,
+}
+
+impl From<Rejection> for Failure {
+    fn from(rejection: Rejection) -> Self {
+        Self::Ended(Exit::Rejected(rejection))
+    }
 }
 
 impl Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Ended(Exit::Unknown) => "its worker was killed or cut off",
-            Self::Ended(Exit::SUCCESS) => "exit 0 without an answer",
-            Self::Ended(exit) => return exit.fmt(out),
-            Self::TimedOut => "timed out",
-            Self::AnsweredFail => "answered fail",
-            Self::HasNewline => "a newline inside cannot be fed as one line",
-            Self::Unreadable => "too large (over 16 MiB), or unreadable",
-        })
+        match self {
+            Self::Ended(exit) => exit.fmt(out),
+            Self::TimedOut => out.write_str("timed out"),
+        }
     }
 }
 

@@ -249,7 +249,6 @@ impl Runner {
                     let (outcome, exit) = match failure {
                         Failure::TimedOut => (Outcome::Timeout, Exit::Unknown),
                         Failure::Ended(exit) => (Outcome::Failure, exit),
-                        _ => (Outcome::Failure, Exit::Unknown),
                     };
                     self.engine.handled(run, verdict(outcome, exit, pid, duration), 1, dead);
                 }

@@ -263,7 +263,8 @@ impl Folders {
 
     /// The first of `count` numbers that are never given again, whatever the clock does.
     fn reserve_numbers(&self, count: usize) -> io::Result<u64> {
-        let counter = self.work.lock(COUNTER)?;
+        let counter = self.work.open_or_create(COUNTER)?;
+        counter.lock()?;
         let last = read_number(&counter).unwrap_or(0).min(u64::MAX / 2);
         write_number(&counter, last + count as u64)?;
         counter.sync_data()?;
