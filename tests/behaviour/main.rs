@@ -17,6 +17,7 @@ mod output;
 mod permissions;
 mod plan;
 mod processes;
+mod queue;
 mod real_crons;
 mod registry;
 mod saved_files;

@@ -1,0 +1,266 @@
+//! Order, retries, stops and crashes, on every source.
+
+use super::{AWAIT_GO, NOTE, every_source, numbers};
+use crate::support::{ends, eventually, pids, signal};
+
+#[test]
+fn one_worker_takes_messages_in_order_with_or_without_a_runner() {
+    for shop in every_source("", NOTE) {
+        shop.push(&numbers(150));
+        assert_eq!(shop.job("q")["queue"]["waiting"], 150);
+        let _runner = shop.start();
+        shop.counts([0, 0, 0]);
+        shop.ok(&["push", "q", "151"]);
+        assert_eq!(shop.seen(151), numbers(151));
+        let job = shop.job_when("q", |job| job["runs"] == 151);
+        assert_eq!(
+            (&job["failures"], &job["queue"]["connection"]),
+            (&0.into(), &"connected".into())
+        );
+    }
+}
+
+#[test]
+fn several_workers_handle_each_message_once() {
+    for shop in every_source("workers: 4", NOTE) {
+        let _runner = shop.start();
+        shop.push(&numbers(300));
+        shop.counts([0, 0, 0]);
+        let mut seen = shop.lines("seen", 300);
+        seen.sort_by_key(|number| number.parse::<u32>().unwrap());
+        assert_eq!(seen.join(" "), numbers(300));
+    }
+}
+
+#[test]
+fn any_bytes_up_to_the_limit_arrive_unchanged() {
+    let binary: Vec<u8> = (0..=255).chain(*b"$(touch owned)\r\n").collect();
+    let largest = vec![b'x'; 16 << 20];
+    for shop in every_source("", "cat > received") {
+        let _runner = shop.start();
+        for (count, message) in (1..).zip([&binary, &Vec::new(), &largest]) {
+            assert_eq!(shop.push_input(&[], message).code, 0);
+            shop.job_when("q", |job| job["runs"] == count);
+            assert!(std::fs::read(shop.path("received")).unwrap() == *message);
+        }
+        let refused = shop.push_input(&[], &[&largest[..], b"x"].concat());
+        assert!(refused.code == 1 && refused.stderr.contains("16 MiB"), "{refused:?}");
+        assert!(!shop.path("owned").exists());
+    }
+}
+
+#[test]
+fn a_stop_lets_the_message_in_hand_finish_and_takes_no_other() {
+    for shop in every_source("", &format!("{NOTE}; {AWAIT_GO}")) {
+        shop.push("a b");
+        let mut runner = shop.start();
+        shop.counts([1, 1, 0]);
+        shop.seen(1);
+        signal(runner.pid(), "TERM");
+        runner.expect("stopping");
+        // Answered only after the feeder has been told.
+        shop.status();
+        shop.write("go", "");
+        assert!(runner.wait().success());
+        assert_eq!(shop.seen(1), "a");
+        shop.counts([1, 0, 0]);
+    }
+}
+
+#[test]
+fn an_idle_stop_does_not_wait_for_drain() {
+    for shop in every_source("workers: 2", NOTE) {
+        let shop = shop.with_setting("drain: 1h");
+        let mut runner = shop.start();
+        shop.push("a");
+        shop.counts([0, 0, 0]);
+        runner.stop();
+    }
+}
+
+#[test]
+fn a_message_cut_short_by_a_stop_loses_no_try() {
+    for trap in ["", "trap '' TERM;"] {
+        let handler = format!("{trap} echo $(cat)$ROTA_ATTEMPT >> seen; {AWAIT_GO}");
+        for shop in every_source("retries: 0, grace: 600ms", &handler) {
+            let shop = shop.with_setting("drain: 50ms");
+            shop.push("a");
+            let mut runner = shop.start();
+            shop.seen(1);
+            runner.stop();
+            shop.write("go", "");
+            let _runner = shop.start();
+            assert_eq!(shop.seen(2), "a1 a1");
+            shop.counts([0, 0, 0]);
+        }
+    }
+}
+
+#[test]
+fn after_everything_is_killed_only_the_message_in_hand_comes_again() {
+    let handler = format!("{NOTE}; [ $m != b ] || {{ echo $$ > pid; {AWAIT_GO}; }}");
+    for shop in every_source("", &handler) {
+        shop.push("a b c");
+        let mut runner = shop.start();
+        let (handler, feeder) = (shop.pid_in("pid"), pids(&shop.job("q"))[0]);
+        runner.kill();
+        [feeder, handler].into_iter().for_each(|pid| signal(pid, "KILL"));
+        [feeder, handler].into_iter().for_each(ends);
+        shop.write("go", "");
+        let _runner = shop.start();
+        shop.counts([0, 0, 0]);
+        assert_eq!(shop.seen(4), "a b b c");
+    }
+}
+
+#[test]
+fn a_killed_runners_feeder_finishes_its_message_and_ends() {
+    for shop in every_source("", &format!("{NOTE}; {AWAIT_GO}")) {
+        shop.push("a b");
+        let mut runner = shop.start();
+        shop.seen(1);
+        let feeder = pids(&shop.job("q"))[0];
+        runner.kill();
+        shop.write("go", "");
+        ends(feeder);
+        shop.counts([1, 0, 0]);
+    }
+}
+
+#[test]
+fn a_poison_message_reaches_the_dead_letters_across_restarts() {
+    let handler = "m=$(cat); echo $m$ROTA_ATTEMPT >> seen; [ $m != bad ] || kill -KILL $$";
+    for shop in every_source("retries: 2, backoff: 1h", handler) {
+        shop.push("bad good");
+        for attempt in 1..=3 {
+            let mut runner = shop.start();
+            runner.expect(&format!("try {attempt} of 3 failed: signal 9"));
+            runner.stop();
+        }
+        let _runner = shop.start();
+        shop.counts([0, 0, 1]);
+        assert_eq!(
+            (shop.seen(4), shop.dead_letters()),
+            ("bad1 bad2 bad3 good1".into(), "bad\n".into())
+        );
+    }
+}
+
+#[test]
+fn a_message_that_takes_its_feeder_down_uses_its_tries() {
+    let handler = format!("{NOTE}; [ $m != bad ] || kill -KILL $PPID");
+    for shop in every_source("retries: 1", &handler) {
+        shop.push("bad good");
+        let mut runner = shop.start();
+        runner.expect("dead letters: its worker was killed");
+        shop.counts([0, 0, 1]);
+        assert_eq!(shop.seen(3), "bad bad good");
+    }
+}
+
+#[test]
+fn dead_letters_alarm_once_and_can_be_listed_retried_and_cleared() {
+    let handler = format!("{NOTE}; [ -e mended ]");
+    for shop in every_source("on_failure: echo $ROTA_EXIT_CODE >> alarms", &handler) {
+        let _runner = shop.start();
+        shop.ok(&["push", "q", "a\x1b"]);
+        shop.counts([0, 0, 1]);
+        assert_eq!((shop.lines("seen", 4).len(), shop.lines("alarms", 1)), (4, vec!["1".into()]));
+        assert_eq!(shop.dead_letters(), "a\\x1b\n");
+        assert_eq!(shop.ok(&["dead", "q", "--clear"]).stdout, "dead letters deleted: 1\n");
+
+        shop.push("b c");
+        shop.counts([0, 0, 2]);
+        assert_eq!(shop.dead_letters(), "b\nc\n");
+        shop.write("mended", "");
+        shop.write("seen", "");
+        assert_eq!(shop.ok(&["dead", "q", "--retry"]).stdout, "dead letters put back: 2\n");
+        shop.counts([0, 0, 0]);
+        assert_eq!(shop.seen(2), "b c");
+    }
+}
+
+#[test]
+fn later_costs_no_try_and_keeps_the_order() {
+    let handler = format!("{NOTE}; [ $(wc -l < seen) -gt 3 ] || exit 75");
+    for shop in every_source("retries: 0", &handler) {
+        shop.push("a b");
+        let _runner = shop.start();
+        assert_eq!(shop.counts([0, 0, 0])["failures"], 0);
+        assert_eq!(shop.seen(5), "a a a a b");
+    }
+}
+
+#[test]
+fn a_worker_backs_off_after_a_dead_letter_too() {
+    for shop in every_source("retries: 0, backoff: 1h", "date +%s%N >> seen; false") {
+        shop.push("a b");
+        let _runner = shop.start();
+        let starts: Vec<u64> = shop.lines("seen", 2).iter().map(|it| it.parse().unwrap()).collect();
+        assert!(starts[1] - starts[0] >= 800_000_000);
+    }
+}
+
+#[test]
+fn a_missing_program_costs_no_try() {
+    for shop in every_source("retries: 0, dir: absent", NOTE) {
+        shop.push("a");
+        let _runner = shop.start();
+        let job = shop.job_when("q", |job| job["failures"].as_u64() >= Some(3));
+        assert_eq!(job["queue"]["dead"], 0);
+        std::fs::create_dir(shop.path("absent")).unwrap();
+        assert_eq!(shop.lines("absent/seen", 1), ["a"]);
+    }
+}
+
+#[test]
+fn a_timeout_ends_the_whole_tree_and_is_a_failed_try() {
+    let handler = "trap '' TERM; setsid sleep 600 & echo $! > pid; wait";
+    for shop in every_source("retries: 0, timeout: 500ms, grace: 50ms", handler) {
+        shop.push("a");
+        let _runner = shop.start();
+        ends(shop.pid_in("pid"));
+        shop.counts([0, 0, 1]);
+        shop.job_when("q", |job| job["last"]["outcome"] == "timeout");
+    }
+}
+
+#[test]
+fn a_condition_is_asked_before_a_message_is_taken() {
+    for shop in every_source("if: test -e go", NOTE) {
+        shop.push("a");
+        let _runner = shop.start();
+        let job = shop.job_when("q", |job| job["skips"].as_u64() >= Some(2));
+        assert_eq!([&job["queue"]["waiting"], &job["failures"]], [1, 0]);
+        shop.write("go", "");
+        assert_eq!(shop.seen(1), "a");
+    }
+}
+
+#[test]
+fn recycling_by_age_loses_and_repeats_nothing() {
+    for shop in every_source(
+        "max_age: 100ms, retries: 0",
+        &format!("{NOTE}; echo $PPID >> feeders; sleep 0.03"),
+    ) {
+        shop.push(&numbers(15));
+        let _runner = shop.start();
+        assert_eq!(shop.counts([0, 0, 0])["failures"], 0);
+        assert_eq!(shop.seen(15), numbers(15));
+        let feeders = shop.lines("feeders", 15);
+        assert_ne!(feeders.first(), feeders.last());
+    }
+}
+
+#[test]
+fn a_paused_queue_keeps_its_messages() {
+    for shop in every_source("", NOTE) {
+        let _runner = shop.start();
+        shop.ok(&["pause", "q", "--wait"]);
+        eventually("the feeder to end", || pids(&shop.job("q")).is_empty().then_some(()));
+        shop.push("a");
+        shop.counts([1, 0, 0]);
+        shop.ok(&["resume", "q"]);
+        assert_eq!(shop.seen(1), "a");
+    }
+}

@@ -1,0 +1,106 @@
+//! Servers of the tests' own, on loopback.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+
+use crate::support::{Output, Site, eventually};
+
+pub struct Redis {
+    pub port: u16,
+    process: Child,
+    options: Vec<String>,
+    folder: Site,
+}
+
+impl Redis {
+    pub fn start(options: &[&str]) -> Self {
+        let options: Vec<String> = options.iter().map(|&option| option.into()).collect();
+        // A socket's path must be short.
+        let folder = Site::under("/var/tmp".as_ref());
+        // Another test may take the port between our finding it and the server's binding it.
+        let (port, process) = eventually("a free port", || {
+            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            Self::launch(&folder, port, &options).map(|process| (port, process))
+        });
+        Self { port, process, options, folder }
+    }
+
+    fn launch(folder: &Site, port: u16, options: &[String]) -> Option<Child> {
+        folder.write("log", "");
+        let mut process = Command::new("redis-server")
+            .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""])
+            .args(["--logfile", "log", "--unixsocket", "socket"])
+            .args(options)
+            .current_dir(folder.dir())
+            .stdin(Stdio::null())
+            .spawn()
+            .expect("scripts/setup installs redis-server");
+        let is_up = eventually("Redis to start", || match process.try_wait().unwrap() {
+            Some(_) => Some(false),
+            None => folder.read("log").contains("eady to accept").then_some(true),
+        });
+        is_up.then_some(process)
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.process.kill();
+        self.process.wait().unwrap();
+    }
+
+    pub fn start_again(&mut self) {
+        self.process =
+            eventually("the port", || Self::launch(&self.folder, self.port, &self.options));
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    pub fn address(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.folder.path("socket")
+    }
+
+    /// The words are parted by spaces.
+    pub fn ask(&self, words: &str) -> String {
+        self.ask_words(&words.split(' ').collect::<Vec<_>>())
+    }
+
+    pub fn ask_words(&self, words: &[&str]) -> String {
+        let mut client = Command::new("redis-cli");
+        Output::of(client.arg("-s").arg(self.socket()).args(words)).stdout.trim_end().into()
+    }
+}
+
+impl Drop for Redis {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// A server that answers every request with the same bytes. Returns its address, and a channel
+/// that tells of each connection.
+pub fn impostor(reply: Vec<u8>) -> (String, Receiver<()>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("redis://{}", listener.local_addr().unwrap());
+    let (sender, connections) = channel();
+    let serve = |mut client: TcpStream, reply: Vec<u8>| {
+        while client.read(&mut [0; 65536]).is_ok_and(|count| count > 0) {
+            let _ = client.write_all(&reply);
+        }
+    };
+    std::thread::spawn(move || {
+        for client in listener.incoming().map_while(Result::ok) {
+            let _ = sender.send(());
+            let reply = reply.clone();
+            std::thread::spawn(move || serve(client, reply));
+        }
+    });
+    (address, connections)
+}
