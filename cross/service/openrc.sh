@@ -17,8 +17,7 @@ command=/bin/sh
 command_args='-c "$watcher" sh $program run --fallback --log syslog --user $user -c "$config"'
 
 depend() {
-	need localmount
-	after logger net netmount
+	after localmount logger net netmount
 }
 
 # The KILL above reaches only that shell: wait out a longer `drain`.

@@ -51,8 +51,8 @@ build_busybox() {
         ln -s busybox "$root/bin/$applet"
     done
     ln -s /run "$root/var/run"
-    printf '%s\n' root:x:0:0::/root:/bin/sh nobody:x:65534:65534::/nonexistent:/bin/sh >"$root/etc/passwd"
-    printf '%s\n' root:x:0: nogroup:x:65534: >"$root/etc/group"
+    printf '%s\n' root:x:0:0::/root:/bin/sh www-data:x:33:33::/var/www:/bin/sh >"$root/etc/passwd"
+    printf '%s\n' root:x:0: www-data:x:33: >"$root/etc/group"
     printf '%s\n' ::sysinit:/etc/init.d/rcS "::once:$scenario" ::shutdown:/etc/init.d/rcK \
         '::shutdown:/bin/umount -a -r' >"$root/etc/inittab"
     cat >"$root/etc/init.d/rcS" <<'END'

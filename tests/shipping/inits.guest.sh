@@ -21,14 +21,12 @@ service() {
     esac >>service.log 2>&1
 }
 
-# Prints the pids of the live processes whose command line starts with that.
+# Prints the pids of the live processes whose command line starts with that pattern.
 pids_of() {
-    for process in /proc/[0-9]*; do
-        case $(tr '\0' ' ' <"$process/cmdline") in $1*) echo "${process#/proc/}" ;; esac
-    done 2>/dev/null
+    busybox ps -o pid,args | sed -n "s|^ *\([0-9]*\) $1.*|\1|p"
 }
 
-runner() { pids_of '/usr*/bin/rota run *-c /etc/rota/'; }
+runner() { pids_of '/usr[a-z/]*/rota run .*-c /etc/rota/'; }
 workers() { pids_of 'sleep 86401'; }
 has_one_worker() { [ "$(workers | wc -l)" = 1 ]; }
 is_gone() { [ -z "$(runner)$(workers)" ]; }
@@ -65,9 +63,9 @@ END
     await "one worker runs" has_one_worker
     rm rota
 
-    chown nobody "$app"
+    chown www-data "$app"
     check "root is refused another user's config" exits 2 rota install --name app -c "$app"
-    check "install for an application" rota install --name app --user nobody --after rota -c "$app"
+    check "install for an application" rota install --name app --user www-data --after rota -c "$app"
     rota add kept --start manual -- true >/dev/null
     start_a_slow_run
     trap reboot EXIT
@@ -81,7 +79,7 @@ second_boot() {
     check "the added job is still there" exits 0 rota status kept
     await "the init system reports it running" service status
     await "the application starts at boot" has_succeeded rota status --json -c "$app"
-    same "as its user" "65534 /nonexistent" "$(cat /tmp/who)"
+    same "as its user" "33 /var/www" "$(cat /tmp/who)"
     worker=$(workers)
     check "a second start is harmless" service start
 
@@ -114,6 +112,7 @@ second_boot() {
     await "one worker runs" has_one_worker
 
     crashed=$(runner)
+    check "the runner is found" [ -n "$crashed" ]
     kill -KILL "$crashed"
     case $init in sysvinit | busybox) check "start after a crash" service start ;; esac
     await "a new runner is up" rota status
@@ -137,7 +136,7 @@ second_boot() {
     check "it stopped the service" is_gone
     check "uninstall the application" rota uninstall --name app
     check "it stopped too" exits 3 rota status -c "$app"
-    same "no service file is left" "" "$(find /etc ! -path '/etc/rota*' \( -name '*rota*' -o -name '*[0-9]app' -o -name 'app*' \))"
+    same "no service file is left" "" "$(find /etc ! -path '/etc/rota*' | grep -E '/([KS][0-9]+)?(rota|app)(.service)?$')"
     check "config and state are kept" ls /etc/rota/rota.yml /var/lib/rota/registry.yml
     echo finished
 }
