@@ -113,9 +113,10 @@ impl Engine {
     }
 
     pub fn next_action(&mut self) -> Option<Action> {
-        self.take_action().or_else(|| {
+        // A write waits until all that is due has been decided, so that one write serves it all.
+        self.take_action(false).or_else(|| {
             self.advance();
-            self.take_action()
+            self.take_action(true)
         })
     }
 
@@ -167,7 +168,7 @@ impl Engine {
 
     /// The order matters. A claim is remembered before its process starts. A start does not wait
     /// for another job's write to flash, but a hook, which may reboot, waits for its own job's.
-    fn take_action(&mut self) -> Option<Action> {
+    fn take_action(&mut self, may_save: bool) -> Option<Action> {
         if let Some(position) = self.jobs.iter().position(|job| job.changed) {
             self.jobs[position].changed = false;
             return Some(Action::Remember(position));
@@ -179,8 +180,9 @@ impl Engine {
         if let Some(order) = self.runs.iter_mut().find_map(|run| run.take_order(save_wanted)) {
             return Some(order);
         }
-        if std::mem::take(&mut self.storage.wanted) {
-            return Some(Action::Save);
+        if save_wanted {
+            self.storage.wanted = !may_save;
+            return may_save.then_some(Action::Save);
         }
         let (index, over) =
             self.runs.iter().enumerate().find_map(|(index, run)| match run.stage {
