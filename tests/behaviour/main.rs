@@ -22,6 +22,7 @@ mod real_crons;
 mod registry;
 mod saved_files;
 mod scheduling;
+mod state;
 mod status;
 mod support;
 mod tina4_docs;
