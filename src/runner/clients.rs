@@ -46,9 +46,11 @@ impl Clients {
         &self.0
     }
 
-    /// Whether a new client can be let in, if need be in place of one that has said nothing.
+    /// Whether a new client can be let in, if need be in place of one that has said nothing. While
+    /// those are few they are just about to speak, and others are about to leave.
     pub fn has_room(&self) -> bool {
-        !self.0.is_full() || self.silent().is_some()
+        let silent = self.0.iter().filter(|client| client.awaits == Awaits::Nothing).count();
+        !self.0.is_full() || silent >= MAX_CLIENTS - MAX_WAITING_CLIENTS
     }
 
     pub fn has_room_to_wait(&self) -> bool {
@@ -63,8 +65,7 @@ impl Clients {
         let accepted =
             listener.accept().and_then(|(socket, _)| socket.set_nonblocking(true).map(|()| socket));
         let is_short = accepted.as_ref().is_err_and(|error| error.kind() != ErrorKind::WouldBlock);
-        let evicted = self
-            .silent()
+        let evicted = (self.0.iter().position(|client| client.awaits == Awaits::Nothing))
             .filter(|_| is_short || self.0.is_full())
             .map(|index| self.0.remove(index));
         if let Ok(socket) = accepted {
@@ -78,10 +79,6 @@ impl Clients {
         !is_short || evicted.is_some()
     }
 
-    fn silent(&self) -> Option<usize> {
-        self.0.iter().position(|client| client.awaits == Awaits::Nothing)
-    }
-
     pub fn put(&mut self, client: Client) {
         let _ = self.0.push(client);
     }
@@ -92,8 +89,13 @@ impl Clients {
         index: usize,
         buffer: &'a mut [u8],
     ) -> Option<(Client, &'a [u8])> {
-        let read = match (&self.0.get(index)?.socket).read(buffer) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return None,
+        let client = self.0.get_mut(index)?;
+        let read = match client.socket.read(buffer) {
+            // It woke the loop by catching up, and must not go on doing so.
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                client.behind_since = None;
+                return None;
+            }
             read => read.unwrap_or(0),
         };
         let client = self.0.remove(index);

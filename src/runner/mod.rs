@@ -237,6 +237,9 @@ impl Runner {
         for index in (0..streams).rev().filter(|index| is_ready(FIXED_SOURCES + index)) {
             self.read_stream(index);
         }
+        if sink().holds_back_until().is_some() {
+            self.outputs.take_turns();
+        }
         if is_ready(Source::Reports as usize) {
             self.read_reports();
         }

@@ -105,6 +105,11 @@ impl Outputs {
         true
     }
 
+    /// Puts the stream that is read first behind the others, or it would get all of a slow log.
+    pub fn take_turns(&mut self) {
+        (1..self.streams.len()).rev().for_each(|index| self.streams.swap(index, index - 1));
+    }
+
     /// The run's process has exited: all that is in its pipe now is its own.
     pub fn note_exit(&mut self, run: RunId) {
         for stream in self.streams.iter_mut().filter(|stream| stream.run == Some(run)) {

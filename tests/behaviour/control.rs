@@ -298,3 +298,23 @@ fn a_run_folder_that_has_other_uses_is_left_as_it_is() {
     assert!(site.rota(&["run"]).stderr.contains("everyone can write there"));
     assert_eq!(mode(), 0o1777);
 }
+
+#[test]
+fn a_client_that_is_slow_to_speak_keeps_its_place_in_a_crowd() {
+    let site = Site::new("run_dir: ram\njobs: {}");
+    let runner = site.start();
+    let connect = || UnixStream::connect(site.path("ram/rota.sock")).unwrap();
+    // Stopped, so that it finds the whole crowd at the door.
+    signal(runner.pid(), "STOP");
+    let slow = connect();
+    let crowd: Vec<_> = (0..100).map(|_| connect()).collect();
+    crowd.iter().for_each(|mut client| client.write_all(b"reload\n").unwrap());
+    signal(runner.pid(), "CONT");
+    let is_done = |mut client: &UnixStream| {
+        let mut tag = [0];
+        std::io::Read::read_exact(&mut client, &mut tag).is_ok() && tag == *b"0"
+    };
+    assert!(crowd.iter().all(is_done));
+    (&slow).write_all(b"reload\n").unwrap();
+    assert!(is_done(&slow));
+}
