@@ -53,6 +53,9 @@ pub fn execute(
     };
     match refusal.kind() {
         ErrorKind::NotFound => fail(Fault::NotFound, &program, &"check the path, and its #! line"),
+        _ if refusal.raw_os_error() == Some(libc::ENOEXEC) => {
+            fail(Fault::NotExecutable, &program, &"it has no #! line, or is for another CPU")
+        }
         _ => fail(Fault::NotExecutable, &program, &refusal),
     }
 }

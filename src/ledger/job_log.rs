@@ -86,8 +86,9 @@ pub fn tail(run_dir: &Path, job: &str, pid: Pid, most: usize) -> Vec<String> {
     let (mut lines, mut bytes) = (Vec::new(), 0);
     let tag = format!("[{}]", pid.0);
     for path in paths(run_dir, job).iter().rev() {
-        let text = fs::read_to_string(path).unwrap_or_default();
-        for line in text.lines().rev() {
+        // A full disk may have cut a character in two.
+        let text = fs::read(path).unwrap_or_default();
+        for line in String::from_utf8_lossy(&text).lines().rev() {
             let after_time = line.split_once(' ').map_or("", |(_, rest)| rest);
             let Some(printed) =
                 after_time.strip_prefix(&tag).and_then(|rest| rest.strip_prefix(' '))

@@ -49,7 +49,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn open(run_dir: &Path, engine: &Engine) -> io::Result<Self> {
-        let processes = open_cells(&run_dir.join(PROCESSES_NAME), false)?;
+        let processes = open_cells(&run_dir.join(PROCESSES_NAME))?;
         let boot = boot_id();
         Ok(Self { boot, jobs: write_jobs(run_dir, boot, engine)?, processes })
     }
@@ -82,20 +82,24 @@ impl Ledger {
 
 fn write_jobs(run_dir: &Path, boot: u32, engine: &Engine) -> io::Result<File> {
     let temporary = run_dir.join("rota-jobs.tmp");
-    let file = open_cells(&temporary, true)?;
-    put(&file, 0, &Heading { boot, clock: *engine.clock() })?;
-    engine
-        .jobs()
-        .iter()
-        .enumerate()
-        .try_for_each(|(position, job)| put_job(&file, position, job))?;
-    fs::rename(&temporary, run_dir.join(JOBS_NAME))?;
-    Ok(file)
+    let (path, jobs) = (run_dir.join(JOBS_NAME), engine.jobs());
+    let fill = |file: &File| {
+        put(file, 0, &Heading { boot, clock: *engine.clock() })?;
+        jobs.iter().enumerate().try_for_each(|(position, job)| put_job(file, position, job))?;
+        file.set_len(((jobs.len() + 1) * CELL_BYTES) as u64)
+    };
+    let file = open_cells(&temporary)?;
+    if fill(&file).is_ok() {
+        return fs::rename(&temporary, path).map(|()| file);
+    }
+    // Something has filled the RAM disk. The room that the old file has may be enough.
+    let _ = fs::remove_file(&temporary);
+    open_cells(&path).inspect(|file| _ = fill(file))
 }
 
-fn open_cells(path: &Path, truncate: bool) -> io::Result<File> {
+fn open_cells(path: &Path) -> io::Result<File> {
     // The folder's mode decides whether the group can reach it.
-    File::options().write(true).create(true).truncate(truncate).mode(0o640).open(path)
+    File::options().write(true).create(true).truncate(false).mode(0o640).open(path)
 }
 
 fn put_job(file: &File, position: usize, job: &Job) -> io::Result<()> {

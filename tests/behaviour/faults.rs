@@ -78,3 +78,23 @@ fn daemons_left_behind_by_the_hundred_use_up_nothing() {
     assert_eq!(site.job_when("spawner", |job| job["runs"].as_u64() > Some(100))["failures"], 0);
     gate.unlock().unwrap();
 }
+
+#[test]
+fn a_full_run_folder_costs_the_logs_and_not_the_jobs() {
+    let site = Site::new("run_dir: ram/rota\njobs: {a: {start: manual, run: echo hello}}");
+    let fill = "mkdir ram; mount -t tmpfs -o size=16k full ram; head -c 16k /dev/zero > ram/x; exec \"$@\"";
+    let mut runner = Runner::start(
+        &mut site.wrapped(&["unshare", "--mount", "sh", "-ec", fill, "sh"], &["run"]),
+    );
+    site.write("rota.yml", "run_dir: ram/rota\njobs: {b: {start: boot, run: echo hello}}");
+    runner.expect("b: hello");
+    runner.stop();
+}
+
+#[test]
+fn a_script_with_no_interpreter_line_is_named_as_such() {
+    let site = Site::new("jobs: {a: {start: manual, if: chmod +x script, run: [./script]}}");
+    site.write("script", "echo hello\n");
+    let _runner = site.start();
+    assert!(site.rota(&["trigger", "a", "--wait"]).stdout.contains("no #! line"));
+}

@@ -87,3 +87,12 @@ fn max_memory_recycles_a_worker_whose_tree_is_too_large() {
     assert_eq!(site.job_when("large", |job| job["runs"] == 2)["failures"], 0);
     assert_eq!(site.job("small")["runs"], 1);
 }
+
+#[test]
+fn status_says_why_a_worker_that_goes_into_the_background_backs_off() {
+    let site = Site::new("jobs: {daemon: {start: always, run: 'sleep 1000 &'}}");
+    let _runner = site.start();
+    site.job_when("daemon", |job| {
+        job["reason"].as_str().is_some_and(|it| it.contains("foreground"))
+    });
+}

@@ -127,6 +127,12 @@ impl Snapshot<'_> {
         let runs = engine.runs().iter().filter(|run| run.job == position);
         let pids = Vec::from_iter(runs.filter_map(|run| Some(run.work_pid()?.0)));
         let (state, reason) = engine.state_of(position);
+        let reason = match reason {
+            None if state == JobState::Backoff && matches!(spec.timing(), Timing::Always) => {
+                Some("it exits at once; a worker must stay in the foreground".into())
+            }
+            reason => reason.map(|reason| reason.explain(spec).to_string()),
+        };
         let state = match state {
             JobState::Paused | JobState::Disabled => state.name(),
             _ if self.runner.is_none() && pids.is_empty() => "stopped",
@@ -138,7 +144,7 @@ impl Snapshot<'_> {
         JobStatus {
             name: spec.name().into(),
             state: state.into(),
-            reason: link_trouble.or(reason.map(|reason| reason.explain(spec).to_string())),
+            reason: link_trouble.or(reason),
             pids,
             next: engine.next_of(position).map(|next| Timestamp::new(next, zone)),
             runs: memory.runs,
