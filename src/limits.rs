@@ -188,12 +188,14 @@ pub const STATUS_TAIL_LINES: usize = 5;
 
 // Control
 
-/// Open control connections. The oldest silent one makes way for a new one.
+/// Open control connections. When many are silent, the oldest of those makes way for a new one.
 pub const MAX_CLIENTS: usize = 64;
 /// Of those, how many may wait for a run or a pause, so that `status` and `stop` always get in.
 pub const MAX_WAITING_CLIENTS: usize = 48;
 /// How long a command waits for an answer that should come at once.
 pub const RUNNER_PATIENCE: Span = Span::from_secs(30);
+/// After this long with no output, `trigger --wait` says what the run is waiting for.
+pub const UNEXPLAINED_WAIT: Span = Span::SECOND;
 /// After this long on silent servers, `status` leaves the remaining queues uncounted.
 pub const STATUS_QUEUE_BUDGET: Span = Span::from_secs(2);
 

@@ -48,7 +48,7 @@ fn install(arguments: &Arguments) -> Result<u8> {
         // This machine's working folder, variables and links mean nothing to an image.
         Site::at(root.as_seen_on_device(flag.unwrap_or(Path::new(&default)))?)
     };
-    let config = site.config_path();
+    let config = site.spelling();
     let after = arguments.values("after").filter_map(|unit| unit.to_str()).collect();
     let service = Service::new(name, arguments.value("user").unwrap_or("root"), after, config)?;
 

@@ -3,8 +3,11 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::{Arguments, Command, Flag, Role, print};
+use crate::control::status::JobStatus;
 use crate::control::{Connection, Control, Reply, Request};
+use crate::engine::JobState;
 use crate::error::{Error, Result};
+use crate::limits::{MAX_LINE_BYTES, UNEXPLAINED_WAIT};
 use crate::text::Printable;
 
 pub const TRIGGER: Command = Command {
@@ -84,7 +87,17 @@ fn trigger(arguments: &Arguments) -> Result<u8> {
             control.ask(Request::Trigger, job).map(drop)
         });
     }
-    follow(Control::new(&arguments.site()?).send(Request::Follow, arguments.operand(0)?)?)
+    let (site, job) = (arguments.site()?, arguments.operand(0)?);
+    let control = Control::new(&site);
+    let connection = control.send(Request::Follow, job)?;
+    if connection.stays_silent_for(UNEXPLAINED_WAIT)
+        && let Ok(status) = control.status(job)
+        && let Some(JobStatus { name, state, reason: Some(reason), .. }) = status.jobs.first()
+        && state == JobState::Waiting.name()
+    {
+        let _ = writeln!(io::stderr(), "rota: {name} is waiting: {reason}");
+    }
+    follow(connection)
 }
 
 fn follow(mut connection: Connection) -> Result<u8> {
@@ -111,7 +124,7 @@ fn follow(mut connection: Connection) -> Result<u8> {
 
 /// A pipe gets a job's bytes as they are, but a terminal must not be driven by them.
 fn show_lines(out: &mut dyn Write, bytes: &mut Vec<u8>, is_over: bool) -> io::Result<()> {
-    let is_long = bytes.len() > crate::limits::MAX_LINE_BYTES;
+    let is_long = bytes.len() > MAX_LINE_BYTES;
     let last_newline = bytes.iter().rposition(|&byte| byte == b'\n').map(|newline| newline + 1);
     let whole = last_newline.filter(|_| !is_over).unwrap_or(if is_over || is_long {
         bytes.len()

@@ -1,12 +1,14 @@
 //! What the commands and the library do to a runner, or without one.
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind as IoKind, Read};
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use super::protocol::{Reply, Request, with_socket_path};
-use super::status::{self, Status};
+use super::status::{self, JobStatus, Status};
 use crate::config::Draft;
 use crate::config::hints::{quoted, suggestion};
 use crate::error::{Error, ErrorKind, Result};
@@ -104,11 +106,12 @@ impl<'a> Control<'a> {
     /// After a change to the registry: a runner, if there is one, has taken it in when this returns.
     /// The change is durable either way, so trouble is only worth a warning.
     fn announce_change(&self) -> Option<String> {
-        let error = self
-            .ask(Request::Reload, None)
-            .err()
-            .filter(|error| error.kind() != ErrorKind::NoRunner)?;
+        let error = self.reload_trouble()?;
         Some(format!("the change is saved, but the runner has not taken it in: {error}"))
+    }
+
+    fn reload_trouble(&self) -> Option<Error> {
+        self.ask(Request::Reload, None).err().filter(|error| error.kind() != ErrorKind::NoRunner)
     }
 
     /// With `wait`, returns when no work is in hand.
@@ -133,7 +136,17 @@ impl<'a> Control<'a> {
     }
 
     pub fn resume(&self, job: Option<&str>) -> Result<()> {
-        self.set_paused(job, false)?;
+        // Or workers would start on the config from before a deploy, only to be replaced.
+        if let Some(error) = self.reload_trouble() {
+            log::warn!(target: "rota", "{error}");
+        }
+        let left = Pauses::read(&self.set_paused(job, false)?, &[]);
+        if left.everything {
+            log::warn!(target: "rota", "all jobs are still paused; `rota resume` ends that");
+        }
+        for other in left.jobs.iter().filter(|_| job.is_none()) {
+            log::warn!(target: "rota", "job {} stays paused until resumed by name", quoted(other));
+        }
         for folder in
             [self.site.folder()].into_iter().chain(self.run_dir()).filter(|_| job.is_none())
         {
@@ -143,25 +156,41 @@ impl<'a> Control<'a> {
         self.tell_of_pauses(Request::Pauses, job)
     }
 
-    fn set_paused(&self, job: Option<&str>, paused: bool) -> Result<()> {
-        // Also refuses a job, or a config, that does not exist.
-        self.status(job)?;
-        let state_dir = &self.places.state_dir;
-        if !paused && !state_dir.exists() {
-            return Ok(());
-        }
-        let mut state = match crate::store::Folder::open(state_dir) {
-            Ok(folder) => folder,
-            Err(_) => self.site.open_state(&self.places, &self.site.load()?.settings)?,
+    /// Returns the state folder. The runner's own counts, since the config may now name another.
+    fn set_paused(&self, job: Option<&str>, paused: bool) -> Result<PathBuf> {
+        let state_dir = match self.ask(Request::Pauses, job) {
+            Ok(path) => PathBuf::from(OsString::from_vec(path)),
+            Err(error) if error.kind() == ErrorKind::NoRunner => {
+                // Refuses a job, or a config, that does not exist.
+                self.status(job)?;
+                log::warn!(target: "rota", "{error}; this holds for the next one");
+                self.places.state_dir.clone()
+            }
+            Err(error) => return Err(error),
         };
-        Pauses::set(&mut state, job, paused)
-            .map_err(|cause| Error::cannot("write to", state_dir, cause))
+        if paused || state_dir.exists() {
+            let mut state = match crate::store::Folder::open(&state_dir) {
+                Ok(folder) => folder,
+                Err(_) => self.site.open_state(&self.places, &self.site.load()?.settings)?,
+            };
+            Pauses::set(&mut state, job, paused)
+                .map_err(|cause| Error::cannot("write to", &state_dir, cause))?;
+        }
+        Ok(state_dir)
     }
 
     fn tell_of_pauses(&self, request: Request, job: Option<&str>) -> Result<()> {
         let patience = (request == Request::Pauses).then_some(RUNNER_PATIENCE);
         match self.send(request, job).and_then(|mut connection| connection.answer(patience)) {
             Err(error) if error.kind() != ErrorKind::NoRunner => Err(error),
+            Err(_) if request == Request::Settle => {
+                match self.status(job)?.jobs.iter().find(|job| !job.pids.is_empty()) {
+                    Some(JobStatus { name, .. }) => Err(Error::failed(format!(
+                        "{name} has outlived its runner; start one to see to it"
+                    ))),
+                    None => Ok(()),
+                }
+            }
             _ => Ok(()),
         }
     }
@@ -197,6 +226,10 @@ impl Connection {
             }
             Err(_) => Err(Error::new(ErrorKind::NoRunner, "the runner stopped before it answered")),
         }
+    }
+
+    pub fn stays_silent_for(&self, span: Span) -> bool {
+        !poll::wait(&mut [poll::Interest::readable(self.0.as_fd())], Some(span))
     }
 
     fn answer(&mut self, patience: Option<Span>) -> Result<Vec<u8>> {

@@ -33,9 +33,9 @@ pub enum Request {
     Restart,
     /// Answered once the files as they are now have been loaded.
     Reload,
-    /// Answered once the runner knows what is paused now.
+    /// Answered, with its state folder, once the runner knows what is paused now.
     Pauses,
-    /// As `Pauses`, but answered when no work is in hand.
+    /// Answered when, besides, no work is in hand.
     Settle,
     /// As `Settle`, for a job that asks and so cannot wait for itself.
     SettleOthers,

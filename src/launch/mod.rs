@@ -39,7 +39,7 @@ pub type Functions = Box<dyn FnMut(u8) -> i32>;
 
 /// What all jobs of one config are started with.
 pub struct Launcher {
-    config_path: PathBuf,
+    pub config_path: PathBuf,
     pub env: Environment,
     pub functions: Option<Functions>,
 }

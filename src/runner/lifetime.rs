@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use super::Runner;
 use super::children::Child;
+use super::clients::Awaits;
 use super::home::{self, Home};
 use super::notify::Notifier;
 use super::output::Outputs;
 use super::reload::Survey;
 use super::sink::{self, sink};
-use super::watches::Watches;
+use super::watches::{Watches, key_of};
 use crate::config::{Environment, LogTarget};
+use crate::control::Reply;
 use crate::control::status::state_problem;
 use crate::engine::Storage;
 use crate::error::{Error, Result};
@@ -185,6 +187,14 @@ impl Runner {
         let pauses = Pauses::read(&self.places.state_dir, &[self.site.folder(), &self.home.path]);
         let was_paused = self.engine.is_paused();
         self.engine.set_paused(pauses.everything, &|job| pauses.has(job));
+        let waits_in_vain = |awaits| match awaits {
+            _ if pauses.everything => false,
+            Awaits::QuietJob(key) => !pauses.jobs.iter().any(|job| key_of(job) == key),
+            other => matches!(other, Awaits::Quiet(_)),
+        };
+        self.clients.answer(&waits_in_vain, &|client| {
+            client.send(Reply::Failed, b"the pause was ended before the work in hand was");
+        });
         if was_paused != pauses.everything {
             self.notify_ready();
         }

@@ -1,6 +1,9 @@
 //! Reading the config again, in a child, and noticing when that is due.
 
+use std::ffi::OsStr;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +31,8 @@ use crate::time::{Span, Uptime};
 /// What the child that loads finds out.
 #[derive(Serialize, Deserialize)]
 pub struct Survey<'a> {
+    /// Where the links in the config's path lead by now.
+    config_path: &'a [u8],
     /// Without its jobs.
     pub loaded: Loaded,
     /// Still encoded: most are unchanged, and a second copy of all at once would grow the heap.
@@ -41,7 +46,9 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     pub fn start(site: &Site, fallback: bool) -> io::Result<Errand> {
         Errand::start(None, &|| {
-            let mut jobs = Vec::new();
+            let (mut site, mut jobs) = (site.clone(), Vec::new());
+            site.move_to(site.destination());
+            let config_path = site.config_path().as_os_str().as_bytes();
             let survey = site.load_for_runner(fallback).map(|mut loaded| {
                 // If it cannot be made, the first save says why.
                 let _ = site.open_state(&loaded.places, &loaded.settings);
@@ -51,10 +58,14 @@ impl<'a> Survey<'a> {
                 }
                 let group = loaded.settings.control_group.as_deref().and_then(group_named);
                 let state_is_in_ram = is_in_ram(&loaded.places.state_dir);
-                Survey { loaded, jobs: &jobs, digest, group, state_is_in_ram }
+                Survey { config_path, loaded, jobs: &jobs, digest, group, state_is_in_ram }
             });
             postcard::to_allocvec(&survey.map_err(|error| error.to_string()))
         })
+    }
+
+    fn config_path(&self) -> &'a Path {
+        Path::new(OsStr::from_bytes(self.config_path))
     }
 
     pub fn decode(bytes: &'a [u8]) -> Result<Self> {
@@ -186,12 +197,16 @@ impl Runner {
 
     fn reloaded(&mut self, survey: Result<Survey<'_>>) {
         let applied = survey.and_then(|survey| {
-            if survey.loaded.places == self.places && survey.group == self.group {
+            if survey.loaded.places.are_the_same_as(&self.places) && survey.group == self.group {
                 return self.apply(survey);
             }
+            let hint = match survey.config_path() == self.site.config_path() {
+                true => "",
+                false => "; to follow a link from release to release, set a state_dir outside them",
+            };
             Err(Error::invalid(format!(
-                "{}: a new state_dir, run_dir or control_group needs a restart of the runner",
-                self.site.config_path().display()
+                "{}: a new state_dir, run_dir or control_group needs a restart of the runner{hint}",
+                survey.config_path().display()
             )))
         });
         match applied {
@@ -210,6 +225,9 @@ impl Runner {
 
     /// Returns whether anything that a person would notice has changed.
     pub(super) fn apply(&mut self, survey: Survey<'_>) -> Result<bool> {
+        if survey.config_path() != self.site.config_path() {
+            self.follow_link(&survey);
+        }
         let Survey { loaded, jobs: mut encoded, digest, state_is_in_ram, .. } = survey;
         let Loaded { settings, env, device, warnings, config_problem, registry_problem, .. } =
             loaded;
@@ -259,6 +277,17 @@ impl Runner {
         }
         self.read_flags();
         Ok(changed)
+    }
+
+    /// A deploy has pointed a link in the config's path elsewhere.
+    fn follow_link(&mut self, survey: &Survey<'_>) {
+        log::info!("the config is now {}", survey.config_path().display());
+        self.site.move_to(survey.config_path().into());
+        self.launcher.config_path = survey.config_path().into();
+        self.places = survey.loaded.places.clone();
+        // So that the runner is found by its new path, and the files there are watched.
+        let _ = self.site.make_default_run_dir();
+        self.reload_now();
     }
 
     /// A cleaner of temporary files has taken the run folder, and with it all means of control.

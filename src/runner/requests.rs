@@ -28,6 +28,9 @@ impl Runner {
             Ok(Some(awaits)) => {
                 client.awaits = awaits;
                 self.clients.put(client);
+                if matches!(awaits, Awaits::Quiet(_) | Awaits::QuietJob(_)) {
+                    self.read_flags();
+                }
             }
             Err(error) => refuse(&client, &error),
         }
@@ -66,17 +69,19 @@ impl Runner {
                 self.reload_now();
                 return Ok(Some(Awaits::NextLoad));
             }
-            Request::Pauses => self.read_flags(),
-            Request::Settle => {
+            Request::Pauses => {
                 self.read_flags();
+                client.send(Reply::Done, self.places.state_dir.as_os_str().as_encoded_bytes());
+                return Ok(None);
+            }
+            Request::Settle => {
                 return Ok(Some(name.map(key_of).map_or(Awaits::Quiet(None), Awaits::QuietJob)));
             }
             Request::SettleOthers => {
-                self.read_flags();
                 return Ok(Some(Awaits::Quiet(name.map(key_of))));
             }
             Request::Stop => {
-                self.stop("asked to");
+                self.stop("on request");
                 client.send(Reply::Done, &process::own_pid().0.to_le_bytes());
                 return Ok(Some(Awaits::Exit));
             }

@@ -84,6 +84,11 @@ impl Watches {
             own.entry(file, SAVED | MOVED_IN, Meaning::Saved);
             own.entry(file, CREATED | LEFT, Meaning::Renamed);
         }
+        // A deploy may swap a link on the way to the config, or its whole folder.
+        for link in site.spelling().ancestors().filter(|step| step.is_symlink()) {
+            own.entry(link, ARRIVED, Meaning::Saved);
+        }
+        own.itself(site.folder(), GONE, Meaning::Renamed);
         for folder in [site.folder(), run_dir] {
             for flag in [STOP_NAME, PAUSE_NAME] {
                 own.entry(&folder.join(flag), SAVED | MOVED_IN | LEFT, Meaning::Flags);

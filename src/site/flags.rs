@@ -35,7 +35,7 @@ pub fn lower(path: &Path) -> io::Result<bool> {
 #[derive(Default)]
 pub struct Pauses {
     pub everything: bool,
-    jobs: Vec<String>,
+    pub jobs: Vec<String>,
 }
 
 impl Pauses {

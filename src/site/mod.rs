@@ -11,7 +11,7 @@ mod zones;
 
 use std::io;
 use std::os::unix::fs::{MetadataExt, lchown};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 pub use load::Loaded;
 pub use registry::{Added, add, remove};
@@ -38,6 +38,8 @@ const SYSTEM_STATE_ON_FLASH: &str = "/etc/rota/state";
 #[derive(Clone, Debug)]
 pub struct Site {
     config_path: PathBuf,
+    /// The path as it was given, whose links a deploy may point elsewhere.
+    spelling: PathBuf,
     /// Jobs of a program that embeds the runner.
     embedded: Vec<Draft>,
 }
@@ -48,6 +50,14 @@ pub struct Places {
     pub state_dir: PathBuf,
     /// Only if the config names one.
     pub run_dir: Option<PathBuf>,
+}
+
+impl Places {
+    /// However they are spelled.
+    pub fn are_the_same_as(&self, other: &Self) -> bool {
+        let real = |it: &Self| (resolved(&it.state_dir), it.run_dir.as_deref().map(resolved));
+        self == other || real(self) == real(other)
+    }
 }
 
 impl Site {
@@ -63,12 +73,35 @@ impl Site {
         let path = flag.or(variable.as_deref().map(Path::new)).unwrap_or(Path::new(otherwise));
         let absolute = std::path::absolute(path)
             .map_err(|cause| Error::invalid(format!("cannot find the config: {cause}")))?;
-        Ok(Self::at(resolved(&absolute)))
+        let mut site = Self::at(resolved(&absolute));
+        // Only the shell knows the links that lead to the working folder, and it may be out of date.
+        let from_shell = Path::new(&std::env::var_os("PWD").unwrap_or_default()).join(path);
+        for spelling in [absolute, std::path::absolute(from_shell).unwrap_or_default()] {
+            let climbs = spelling.components().any(|step| step == Component::ParentDir);
+            if !climbs && resolved(&spelling) == site.config_path {
+                site.spelling = spelling;
+            }
+        }
+        Ok(site)
     }
 
     /// For a path that is absolute already, and whose links are not to be followed.
     pub fn at(config_path: PathBuf) -> Self {
-        Self { config_path, embedded: Vec::new() }
+        Self { spelling: config_path.clone(), config_path, embedded: Vec::new() }
+    }
+
+    /// Absolute, with its links as they were given.
+    pub fn spelling(&self) -> &Path {
+        &self.spelling
+    }
+
+    /// Where the spelling leads by now.
+    pub fn destination(&self) -> PathBuf {
+        resolved(&self.spelling)
+    }
+
+    pub fn move_to(&mut self, config_path: PathBuf) {
+        self.config_path = config_path;
     }
 
     /// Adds a job that every load puts after the config's own, under the same defaults and limits.

@@ -7,6 +7,7 @@ mod config_errors;
 mod config_fuzz;
 mod control;
 mod cron_docs;
+mod deploys;
 mod device_layout;
 mod faults;
 mod import;

@@ -154,3 +154,51 @@ fn trigger_wait_prints_all_the_output_and_a_stalled_reader_does_not_stall_the_jo
             .contains("output was lost")
     );
 }
+
+#[test]
+fn a_job_that_floods_a_slow_log_does_not_keep_another_from_it() {
+    let site = Site::new(&format!(
+        "jobs:\n  quiet: {{start: boot, run: '{UNTIL_GO}; echo done'}}\n  loud: {{start: manual, run: yes}}"
+    ));
+    let (reader, writer) = std::io::pipe().unwrap();
+    let _runner = Runner::start_unheard(&site, writer.into());
+    site.ok(&["trigger", "loud"]);
+    let mut lines = BufReader::new(reader).lines().map(Result::unwrap);
+    lines.nth(10_000);
+    site.write("go", "");
+    eventually("the quiet job's line", || {
+        lines.by_ref().take(100).find(|line| line.ends_with("quiet: done"))
+    });
+}
+
+#[test]
+fn a_reader_that_catches_up_after_the_output_has_closed_lets_the_runner_sleep() {
+    let site = Site::new(&format!(
+        "jobs: {{a: {{start: manual, run: 'seq 200000; exec >&- 2>&-; echo > closed; {UNTIL_GO}'}}}}"
+    ));
+    let runner = Runner::start_unheard(&site, Stdio::null());
+    let mut follower = site.command(&["trigger", "a", "--wait"]);
+    let follower = follower.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    site.lines("closed", 1);
+    let reading = std::thread::spawn(|| follower.wait_with_output());
+    let mut times_asleep = 0;
+    eventually("the runner to stay asleep", || {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", runner.pid())).unwrap();
+        times_asleep = if stat.contains(") S ") { times_asleep + 1 } else { 0 };
+        (times_asleep == 20).then_some(())
+    });
+    site.write("go", "");
+    assert!(reading.join().unwrap().unwrap().status.success());
+}
+
+#[test]
+fn trigger_wait_says_what_the_run_is_waiting_for() {
+    let site = Site::new("jobs: {a: {start: manual, needs: [path:stick], run: 'true'}}");
+    let _runner = site.start();
+    let mut follower =
+        site.command(&["trigger", "a", "--wait"]).stderr(Stdio::piped()).spawn().unwrap();
+    let remark = BufReader::new(follower.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    assert_eq!(remark, "rota: a is waiting: it needs path:stick");
+    site.write("stick", "");
+    assert!(follower.wait().unwrap().success());
+}

@@ -182,11 +182,12 @@ impl Site {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        let name = rota::site::run_dir::name(
-            &self.dir().canonicalize().unwrap_or_default().join("rota.yml"),
-        );
-        for parent in ["/run", "/run/lock", "/dev/shm"] {
-            let _ = fs::remove_dir_all(Path::new(parent).join(&name));
+        let dir = self.dir().canonicalize().unwrap_or_default();
+        for folder in ["", "current", "releases/1", "releases/2"] {
+            let name = rota::site::run_dir::name(&dir.join(folder).join("rota.yml"));
+            for parent in ["/run", "/run/lock", "/dev/shm"] {
+                let _ = fs::remove_dir_all(Path::new(parent).join(&name));
+            }
         }
     }
 }

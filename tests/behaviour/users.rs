@@ -57,3 +57,11 @@ fn root_can_control_a_runner_that_is_not_root() {
     assert_eq!(site.ok(&["add", "who", "--start", "manual", "--", "id -u"]).stderr, "");
     assert_eq!(site.ok(&["trigger", "who", "--wait"]).stdout, format!("{}\n", owner.user));
 }
+
+#[test]
+fn a_runner_outside_its_control_group_is_told_to_join_it() {
+    let owner = Account::unlisted();
+    let site = owner.site(&format!("control_group: {}\njobs: {{}}", owner.group + 1));
+    let output = Output::of(&mut owner.rota(&site, &[], &["run"]));
+    assert!(output.stderr.contains("is not in control_group"), "{output:?}");
+}
