@@ -9,6 +9,7 @@ mod cron;
 mod debts;
 mod every;
 mod processes;
+mod writes;
 
 use rota::config::{JobSpec, Timing};
 use rota::engine::{Cause, Role, RunId};
@@ -39,23 +40,10 @@ pub struct Oracle {
     record_may_be_damaged: bool,
     /// Alarms in a row after which the runner found nothing to do.
     idle_wakeups: usize,
-    writes: Writes,
+    writes: writes::Writes,
     /// How often a run was owed and came, and how often a slot that had run came round again.
     pub promises_kept: u64,
     pub repeats_refused: u64,
-}
-
-#[derive(Default)]
-struct Writes {
-    seen: u32,
-    /// Earned by the starts and ends of rare runs in this turn.
-    for_runs: u32,
-    /// Earned by a start, a reload, or news of the clock or the flash.
-    for_news: u32,
-    has_had_rare_jobs: bool,
-    rare_runs: Vec<RunId>,
-    /// When the recent writes were made that only an alarm of `expect` can account for.
-    alarms: Vec<Uptime>,
 }
 
 struct Job {
@@ -98,6 +86,8 @@ impl Oracle {
     pub fn booted(&mut self, world: &World) {
         self.clock.booted();
         self.has_loaded_in_this_boot = false;
+        self.writes.for_hardware =
+            u32::from(world.has_hardware_clock && self.writes.has_had_rare_jobs);
         for job in &mut self.jobs {
             job.cron.booted(world);
             job.every.booted();
@@ -121,6 +111,8 @@ impl Oracle {
     pub fn slept(&mut self, world: &World) {
         for job in &mut self.jobs {
             job.was_watched = false;
+            // A probe that slept has timed out, and the patience of its run may have too.
+            job.debt.take_if(|_| job.spec.needs().next().is_some());
             job.debt
                 .iter_mut()
                 .filter(|debt| debt.due <= world.now.uptime)
@@ -325,26 +317,5 @@ impl Oracle {
             self.check_debts(world, loaded, deadline);
             self.check_writes(world);
         }
-    }
-
-    fn check_writes(&mut self, world: &World) {
-        let (writes, now) = (&mut self.writes, world.now.uptime);
-        let made = world.flash.writes - std::mem::replace(&mut writes.seen, world.flash.writes);
-        let mut excess = made.saturating_sub(std::mem::take(&mut writes.for_runs));
-        if excess == 0 {
-            return;
-        }
-        let specs = self.jobs.iter().map(|job| &job.spec).filter(|spec| spec.is_rare());
-        let limits = Vec::from_iter(specs.filter_map(JobSpec::expect));
-        writes.alarms.retain(|&at| limits.iter().all(|&limit| now + debts::STALLS < at + limit));
-        let spare = std::mem::take(&mut writes.for_news);
-        (writes.for_news, excess) = (spare.saturating_sub(excess), excess.saturating_sub(spare));
-        if world.keeps_state() {
-            writes.alarms.extend(std::iter::repeat_n(now, excess as usize));
-        }
-        assert!(
-            writes.alarms.len() <= limits.len(),
-            "a write to flash that no rare run accounts for"
-        );
     }
 }
