@@ -23,7 +23,7 @@ AREAS = [
     "size",
 ]
 # These run only when named.
-SLOW_AREAS: list[str] = []
+SLOW_AREAS = ["power"]
 
 
 def parse_arguments() -> argparse.Namespace:
