@@ -4,6 +4,7 @@
 
 mod completions;
 mod examples;
+mod guarantees;
 mod layers;
 mod markdown;
 mod roff;
