@@ -217,6 +217,20 @@ fn reapply_runs_the_latest_slots_in_order_once_per_boot() {
 }
 
 #[test]
+fn a_job_in_a_registry_that_was_broken_at_boot_still_gets_its_reapply() {
+    let (site, cron) = (Site::new("jobs: {}"), daily_at(now() - 3600));
+    site.ok(&["add", "wifi", "--cron", &cron, "--clock", "any", "--reapply", "true", "--", "true"]);
+    let mut runner = site.start();
+    runner.expect("wifi: succeeded");
+    forget_the_boot(&site, &mut runner);
+    let registry = site.read(".rota/registry.yml");
+    site.write(".rota/registry.yml", "jobs: [");
+    let mut runner = site.start();
+    site.write(".rota/registry.yml", registry);
+    runner.expect("wifi: succeeded");
+}
+
+#[test]
 fn rerun_repeats_a_run_that_a_stop_cut_short() {
     let run = "echo >> ran; test -e may-end || sleep 600";
     let site = Site::new(&format!("drain: 0s\n{}", rare_job(&format!("rerun: true, run: {run}"))));
