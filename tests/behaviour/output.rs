@@ -174,12 +174,15 @@ fn a_job_that_floods_a_slow_log_does_not_keep_another_from_it() {
 #[test]
 fn a_reader_that_catches_up_after_the_output_has_closed_lets_the_runner_sleep() {
     let site = Site::new(&format!(
-        "jobs: {{a: {{start: manual, run: 'seq 200000; exec >&- 2>&-; echo > closed; {UNTIL_GO}'}}}}"
+        "jobs: {{a: {{start: manual, run: 'seq 200000; exec >&- 2>&-; {UNTIL_GO}'}}}}"
     ));
     let runner = Runner::start_unheard(&site, Stdio::null());
     let mut follower = site.command(&["trigger", "a", "--wait"]);
     let follower = follower.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    site.lines("closed", 1);
+    eventually("the last line", || {
+        site.ok(&["logs", "a"]).stdout.contains("] 200000").then_some(())
+    });
+    site.ok(&["status"]);
     let reading = std::thread::spawn(|| follower.wait_with_output());
     let mut times_asleep = 0;
     eventually("the runner to stay asleep", || {
