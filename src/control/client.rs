@@ -90,7 +90,12 @@ impl<'a> Control<'a> {
 
     /// Returns a warning, if there is one.
     pub fn remove(&self, job: &str) -> Result<Option<String>> {
-        site::remove(self.site, job).map(|()| self.announce_change())
+        site::remove(self.site, job)?;
+        let warning = self.announce_change();
+        // Or a later job of that name would begin paused.
+        let _ = crate::store::Folder::open(&self.places.state_dir)
+            .and_then(|mut state| Pauses::set(&mut state, Some(job), false));
+        Ok(warning)
     }
 
     /// Fails if the config, or the registry, is broken.
@@ -144,7 +149,9 @@ impl<'a> Control<'a> {
         if left.everything {
             log::warn!(target: "rota", "all jobs are still paused; `rota resume` ends that");
         }
-        for other in left.jobs.iter().filter(|_| job.is_none()) {
+        for other in
+            left.jobs.iter().filter(|other| job.is_none() && self.status(Some(other)).is_ok())
+        {
             log::warn!(target: "rota", "job {} stays paused until resumed by name", quoted(other));
         }
         for folder in

@@ -318,3 +318,13 @@ fn a_client_that_is_slow_to_speak_keeps_its_place_in_a_crowd() {
     (&slow).write_all(b"reload\n").unwrap();
     assert!(is_done(&slow));
 }
+
+#[test]
+fn a_removed_job_takes_its_pause_along() {
+    let site = Site::new("jobs: {}");
+    let add = ["add", "a", "--start", "manual", "--", "true"];
+    for arguments in [&add[..], &["pause", "a"], &["remove", "a"], &add] {
+        site.ok(arguments);
+    }
+    assert_eq!(site.job("a")["state"], "stopped");
+}
