@@ -213,8 +213,10 @@ pub const MAX_BATCH_BYTES: usize = 64 << 10;
 pub const QUICK_MESSAGES_PER_STEP: usize = 8;
 /// How long a feeder looks for a resident handler's answer before it sleeps: about two wakeups.
 pub const ANSWER_SPIN: Span = Span::from_micros(60);
-/// Messages without that spin after one in vain, so that a slower handler costs little CPU.
-pub const SPINS_SKIPPED_AFTER_MISS: u32 = 32;
+/// Messages between such spins while they are in vain, so that they cost a slower handler little.
+pub const MAX_SPINS_SKIPPED: u32 = 512;
+/// Least time between looks for a stop within a batch; a look costs a tenth of a quick message.
+pub const STOP_LOOK_PERIOD: Span = Span::from_micros(200);
 /// Bytes of a resident handler's line that are gathered; a longer one is forwarded in pieces.
 pub const MAX_ANSWER_LINE_BYTES: usize = 4096;
 /// Least time between measurements of a resident handler, each of which reads all of `/proc`.
@@ -241,5 +243,9 @@ pub const SEGMENT_BYTES: u64 = 128 << 10;
 pub const MAX_DISK_RESERVE: u64 = 64 << 20;
 /// Names remembered from one listing of a `dir:` queue.
 pub const MAX_LISTED_NAMES: usize = 2048;
+/// Between looks at a file of a `dir:` queue that is still being written.
+pub const OPEN_FILE_RECHECK: Span = Span::from_millis(250);
+/// Batches of a local queue that are noted durably after a crash, in case one of them caused it.
+pub const SYNCED_TAKES_AFTER_CRASH: usize = 64;
 /// Bytes of `push --lines` that are made durable together.
 pub const PUSH_CHUNK_BYTES: usize = 1 << 20;

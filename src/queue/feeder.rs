@@ -10,7 +10,7 @@ use super::stop::Stop;
 use super::{Failure, Report, Worker};
 use crate::config::{Command, Feed, JobSpec};
 use crate::engine::{Exit, Rejection, backoff};
-use crate::limits::MAX_QUEUE_RECHECK;
+use crate::limits::{MAX_QUEUE_RECHECK, STOP_LOOK_PERIOD};
 use crate::sys::clock::{self, uptime};
 use crate::sys::poll::Interest;
 use crate::sys::process::own_pid;
@@ -143,14 +143,19 @@ impl Feeder<'_> {
     }
 
     fn work_through(&mut self, batch: &Batch) {
-        let mut hold = Hold::new(batch);
+        let (mut hold, mut next_look) = (Hold::new(batch), Uptime::ZERO);
         while let Some(message) = batch.messages.get(hold.hand) {
             let fate = self.deliver(message.as_deref(), &mut hold);
+            let now = uptime();
+            if now >= next_look {
+                self.stop.look();
+                next_look = now + STOP_LOOK_PERIOD;
+            }
             let goes_on = fate == Fate::Done
                 && hold.hand + 1 < batch.messages.len()
                 && hold.kept.is_none()
-                && uptime() < hold.due
-                && !self.is_finishing();
+                && now < hold.due
+                && self.stop.finishing().is_none();
             if !goes_on {
                 self.intake.settle(&mut hold, fate);
                 break;

@@ -239,11 +239,13 @@ impl<'a> Handlers<'a> {
     fn await_verdict(&mut self, which: Which, upkeep: Upkeep<'_>) -> Verdict {
         let job = self.job;
         let timeout = job.timeout().map_or(Uptime::MAX, |timeout| uptime() + timeout);
+        let mut has_waited = false;
         loop {
             let deadline = upkeep();
             self.reap();
             let exit = self.process(which).map_or(Some(Exit::Unknown), |process| process.exit);
             if let Some(Resident { pipes, process, .. }) = &mut self.resident
+                && (has_waited || process.exit.is_some())
                 && let Some(answer) =
                     if process.exit.is_some() { pipes.drain() } else { pipes.pump() }
             {
@@ -269,6 +271,7 @@ impl<'a> Handlers<'a> {
                 return Verdict::Failed(Failure::TimedOut);
             }
             self.wait(deadline.min(cutoff.unwrap_or(timeout)));
+            has_waited = true;
         }
     }
 

@@ -3,7 +3,7 @@
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
 
-use crate::limits::{ANSWER_SPIN, MAX_ANSWER_LINE_BYTES, SPINS_SKIPPED_AFTER_MISS};
+use crate::limits::{ANSWER_SPIN, MAX_ANSWER_LINE_BYTES, MAX_SPINS_SKIPPED};
 use crate::sys::clock::uptime;
 use crate::sys::fd;
 use crate::sys::poll::Interest;
@@ -30,6 +30,8 @@ pub struct Pipes {
     /// The start of `line` has been forwarded, so its end is no answer.
     is_overlong: bool,
     spins_to_skip: u32,
+    spins_last_skipped: u32,
+    buffer: Vec<u8>,
 }
 
 impl Pipes {
@@ -48,6 +50,8 @@ impl Pipes {
             line: Vec::new(),
             is_overlong: false,
             spins_to_skip: 0,
+            spins_last_skipped: 0,
+            buffer: vec![0; MAX_ANSWER_LINE_BYTES],
         };
         Ok((pipes, stdout))
     }
@@ -78,23 +82,32 @@ impl Pipes {
     pub fn ask(&mut self, message: &[u8]) -> Option<Answer> {
         // Whatever was printed before the message cannot be its answer.
         self.pump();
-        self.sending = [message, b"\n"].concat();
+        self.sending.clear();
+        self.sending.shrink_to(MAX_ANSWER_LINE_BYTES);
+        self.sending.extend_from_slice(message);
+        self.sending.push(b'\n');
         (self.sent, self.awaits_answer) = (0, true);
+        // On one core, the handler has often run before the write returns.
+        self.pump().or_else(|| self.spin())
+    }
+
+    /// Falling asleep and being woken takes longer than a quick handler on another core does.
+    /// Each spin in vain doubles the number that are left out.
+    fn spin(&mut self) -> Option<Answer> {
         if let Some(fewer) = self.spins_to_skip.checked_sub(1) {
             self.spins_to_skip = fewer;
-            return self.pump();
+            return None;
         }
-        // Falling asleep and being woken takes longer than a quick handler does.
         let deadline = uptime() + ANSWER_SPIN;
-        loop {
+        while uptime() < deadline {
             if let Some(answer) = self.pump() {
+                self.spins_last_skipped /= 2;
                 return Some(answer);
             }
-            if uptime() >= deadline {
-                self.spins_to_skip = SPINS_SKIPPED_AFTER_MISS;
-                return None;
-            }
         }
+        self.spins_last_skipped = (self.spins_last_skipped * 2 + 1).min(MAX_SPINS_SKIPPED);
+        self.spins_to_skip = self.spins_last_skipped;
+        None
     }
 
     /// Writes and reads what it can without waiting, and forwards lines that are not the answer.
@@ -104,13 +117,17 @@ impl Pipes {
         {
             self.sent += input.write(rest).unwrap_or(0);
         }
-        let mut buffer = [0; 4096];
-        match self.output.as_mut()?.read(&mut buffer) {
+        match self.output.as_mut()?.read(&mut self.buffer) {
             Ok(0) => {
                 self.output = None;
                 self.end_output()
             }
-            Ok(filled) => self.sort_lines(buffer.get(..filled)?),
+            Ok(filled) => {
+                let buffer = std::mem::take(&mut self.buffer);
+                let answer = self.sort_lines(buffer.get(..filled).unwrap_or_default());
+                self.buffer = buffer;
+                answer
+            }
             Err(_) => None,
         }
     }
@@ -146,8 +163,10 @@ impl Pipes {
             self.line.clear();
             self.is_overlong = !is_whole;
         }
-        // Stderr is the same log as stdout, and has no buffer.
-        let _ = io::stderr().write_all(&forwarded);
+        if !forwarded.is_empty() {
+            // Stderr is the same log as stdout, and has no buffer.
+            let _ = io::stderr().write_all(&forwarded);
+        }
         answer
     }
 }

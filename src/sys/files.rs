@@ -63,6 +63,14 @@ pub fn is_writable(folder: &File) -> bool {
     unsafe { libc::faccessat(folder.as_raw_fd(), c".".as_ptr(), libc::W_OK, 0) == 0 }
 }
 
+/// Whether anyone has a file open for writing, which the kernel tells its owner and root by refusing
+/// a read lease. Should a writer come before `file` is closed here, this process gets SIGIO.
+pub fn has_writer(file: File) -> bool {
+    // SAFETY: no pointers are passed.
+    let leased = check(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_RDLCK) });
+    leased.is_err_and(|error| error.raw_os_error() == Some(libc::EAGAIN))
+}
+
 /// What `statfs` says of the file system that holds a file.
 pub struct FileSystem {
     pub magic: u32,

@@ -25,8 +25,10 @@ pub enum Signal {
 const RECEIVED: [Signal; 5] =
     [Signal::Hangup, Signal::Interrupt, Signal::Terminate, Signal::Child, Signal::Finish];
 
-/// These would end or stop the process over a failed write, which returns an error instead.
-const SILENCED: [c_int; 4] = [libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTTOU, libc::SIGUSR2];
+/// These would end or stop the process over a failed write, which returns an error instead,
+/// or over a broken lease on a file.
+const SILENCED: [c_int; 5] =
+    [libc::SIGIO, libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTTOU, libc::SIGUSR2];
 
 /// Readable while a signal is pending.
 pub struct Signals(File);

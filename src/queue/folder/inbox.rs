@@ -9,16 +9,18 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use super::{Locked, await_change, check_room, if_present};
+use super::{Found, Locked, await_message, check_room, if_present};
 use crate::error::{Error, Result};
-use crate::limits::{MAX_LISTED_NAMES, MAX_MESSAGE_BYTES};
+use crate::limits::{MAX_LISTED_NAMES, MAX_MESSAGE_BYTES, OPEN_FILE_RECHECK};
 use crate::queue::Queue;
 use crate::queue::source::{Batch, Counts, DeadAction, Fate, Message, Outcome, Source, try_lock};
 use crate::queue::stop::Stop;
 use crate::store::{Disk, Folder, create_durably};
-use crate::sys::files::{remove_at, rename_at};
+use crate::sys::clock::uptime;
+use crate::sys::files::{has_writer, remove_at, rename_at};
 use crate::sys::inotify::{self, Inotify};
 use crate::sys::poll::Interest;
+use crate::time::Uptime;
 
 /// The number is the version of the layout.
 const WORK: &str = ".rota-1";
@@ -90,7 +92,10 @@ impl<'a> Inbox<'a> {
             return Ok(consumer);
         }
         let (folders, changes) = (self.open_or_create()?, Inotify::new()?);
-        changes.watch(&self.path, inotify::ARRIVED | inotify::LEFT | inotify::GONE)?;
+        changes.watch(
+            &self.path,
+            inotify::RENAMED_IN | inotify::SAVED | inotify::LEFT | inotify::GONE,
+        )?;
         let (seat, held) = folders.free_seat(false)?.ok_or(io::ErrorKind::NotFound)?;
         Ok(Consumer { folders, changes, seat, held, may_inherit: true, listed: Vec::new() })
     }
@@ -101,11 +106,19 @@ impl Source for Inbox<'_> {
         let mut consumer = self.borrow_consumer()?;
         consumer.inherit()?;
         let Consumer { folders, changes, held, listed, .. } = &mut consumer;
-        let has_message = await_change(changes, self.stop, also, &mut || {
-            if listed.is_empty() {
-                *listed = folders.list_inbox()?;
+        let has_message = await_message(changes, self.stop, also, &mut || {
+            if held.is_some() || !listed.is_empty() {
+                return Ok(Found::Message);
             }
-            Ok(held.is_some() || !listed.is_empty())
+            *listed = folders.list_inbox()?;
+            let all = listed.len();
+            listed.retain(|name| !folders.is_being_written(name));
+            Ok(match (listed.len(), all) {
+                (0, 0) => Found::Nothing(Uptime::MAX),
+                // The kernel tells of a close a moment before it has finished with it.
+                (0, _) => Found::Nothing(uptime() + OPEN_FILE_RECHECK),
+                _ => Found::Message,
+            })
         })?;
         self.consumer = Some(consumer);
         Ok(has_message)
@@ -241,6 +254,12 @@ impl Folders {
             return Err(io::Error::from_raw_os_error(libc::ENOENT));
         }
         first_names(&self.path, MAX_LISTED_NAMES)
+    }
+
+    /// For those who copy a file in, and do not rename it.
+    fn is_being_written(&self, name: &[u8]) -> bool {
+        let file = self.inbox.open_file(&String::from_utf8_lossy(name), libc::O_RDONLY);
+        file.is_ok_and(has_writer)
     }
 
     /// Locks the first seat that has no worker, and names its file. With `needs_file`, passes

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 
 use super::segment::HEADER_BYTES;
 use super::spool::{Claim, Edit, INDEX, Index, Spool, Stretch};
-use super::{await_change, check_room, if_present};
-use crate::limits::MAX_BATCH_MESSAGES;
+use super::{Found, await_message, check_room, if_present};
+use crate::limits::{MAX_BATCH_MESSAGES, SYNCED_TAKES_AFTER_CRASH};
 use crate::queue::Queue;
 use crate::queue::source::{Batch, Counts, DeadAction, Fate, Outcome, Source, take_seat, try_lock};
 use crate::queue::stop::Stop;
 use crate::store::{Folder, create_durably};
 use crate::sys::inotify::{self, Inotify};
 use crate::sys::poll::Interest;
+use crate::time::Uptime;
 
 const QUEUES: &str = "queues";
 const DEAD: &str = "dead";
@@ -34,6 +35,8 @@ struct Consumer {
     _seat_lock: File,
     /// Whether the batch has been cut down to the message in hand.
     is_kept: bool,
+    /// How many more batches are noted durably before they are begun.
+    syncs_left: usize,
 }
 
 impl<'a> Local<'a> {
@@ -73,24 +76,33 @@ impl<'a> Local<'a> {
         edit.save()?;
         edit.sweep()?;
         drop(edit);
-        Ok(Consumer { spool, changes, seat, _seat_lock, is_kept: false })
+        Ok(Consumer { spool, changes, seat, _seat_lock, is_kept: false, syncs_left: 1 })
     }
 }
 
 impl Source for Local<'_> {
     fn wait(&mut self, also: Interest) -> Outcome<bool> {
         let consumer = self.borrow_consumer()?;
-        let has_message = await_change(&consumer.changes, self.stop, also, &mut || {
+        let has_message = await_message(&consumer.changes, self.stop, also, &mut || {
             let edit = consumer.spool.edit()?;
-            Ok(edit.index.fresh.count > 0 || edit.index.claims.iter().any(|it| it.seat.is_none()))
+            let Index { fresh, claims, .. } = &edit.index;
+            let is_empty = fresh.count == 0 && claims.iter().all(|claim| claim.seat.is_some());
+            Ok(if is_empty { Found::Nothing(Uptime::MAX) } else { Found::Message })
         })?;
         self.consumer = Some(consumer);
         Ok(has_message)
     }
 
     fn take(&mut self, most: usize) -> Outcome<Batch> {
-        let consumer = self.borrow_consumer()?;
+        let mut consumer = self.borrow_consumer()?;
         let batch = claim(&mut consumer.spool.edit()?, consumer.seat, most)?;
+        // A message that takes the device down at once must use up its tries too. It is a worker's first after the
+        // reboot, or follows one that had been cut short.
+        if consumer.syncs_left > 0 && !batch.messages.is_empty() {
+            consumer.spool.sync_index()?;
+            consumer.syncs_left =
+                if batch.tries > 0 { SYNCED_TAKES_AFTER_CRASH } else { consumer.syncs_left - 1 };
+        }
         self.consumer = Some(Consumer { is_kept: false, ..consumer });
         Ok(batch)
     }

@@ -45,20 +45,24 @@ fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Sleeps until a change, unless `has_message`. Changes are forgotten before the look, so that
-/// none falls between the two.
-fn await_change(
+enum Found {
+    Message,
+    /// With the time to look again, should nothing change before.
+    Nothing(Uptime),
+}
+
+/// Sleeps until `look` finds a message. Changes are forgotten before each look, so that none falls
+/// between the look and the sleep.
+fn await_message(
     changes: &Inotify,
     stop: &Stop,
     also: Interest,
-    has_message: &mut dyn FnMut() -> io::Result<bool>,
+    look: &mut dyn FnMut() -> io::Result<Found>,
 ) -> io::Result<bool> {
     loop {
         while changes.read(&mut |_| {}) {}
-        if has_message()? {
-            return Ok(true);
-        }
-        let has_changed = stop.wait(Interest::readable(changes.as_fd()), also, Uptime::MAX);
+        let Found::Nothing(deadline) = look()? else { return Ok(true) };
+        let has_changed = stop.wait(Interest::readable(changes.as_fd()), also, deadline);
         if !has_changed || stop.finishing().is_some() {
             return Ok(false);
         }

@@ -31,6 +31,8 @@ const TOO_LARGE: u32 = u32::MAX;
 
 pub struct List<'a> {
     server: Server,
+    /// The fingerprint of the job's name.
+    job: u32,
     name: String,
     take: Take,
     stop: &'a Stop,
@@ -59,8 +61,8 @@ struct Seat {
 }
 
 impl Seat {
-    fn take(run_dir: &Path, list: &str) -> io::Result<Self> {
-        let prefix = format!("seat.{:08x}", fingerprint(&[list.as_bytes()]));
+    fn take(run_dir: &Path, job: u32) -> io::Result<Self> {
+        let prefix = format!("seat.{job:08x}");
         let (_, mut file) = take_seat(&Folder::open(run_dir)?, &prefix)?;
         let mut random = [[0; 8]; 2];
         File::open("/dev/urandom")?.read_exact(random.as_flattened_mut())?;
@@ -82,6 +84,7 @@ impl<'a> List<'a> {
     pub(super) fn new(job: &JobSpec, server: Server, stop: &'a Stop, role: Role<'a>) -> Self {
         Self {
             server,
+            job: fingerprint(&[job.name().as_bytes()]),
             name: job.list().unwrap_or(job.name()).into(),
             take: job.take(),
             stop,
@@ -131,7 +134,7 @@ impl<'a> List<'a> {
     /// Then names the next batch.
     fn prepare(&mut self) -> Outcome<()> {
         if let (None, Role::Feeder { run_dir }) = (&self.seat, self.role) {
-            self.seat = Some(Seat::take(run_dir, &self.name)?);
+            self.seat = Some(Seat::take(run_dir, self.job)?);
         }
         let seat = self.seat.as_mut().ok_or(Link::Refused)?;
         seat.batches = seat.batches.wrapping_add(1);

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 
@@ -38,6 +39,19 @@ fn unfinished_files_links_and_folders_are_left_alone() {
     shop.counts([0, 0, 0]);
     assert_eq!(shop.seen(1), "yes");
     assert!(left.iter().chain(&["inbox/link"]).all(|name| shop.path(name).exists()));
+}
+
+#[test]
+fn a_file_that_is_copied_in_is_taken_once_it_is_closed() {
+    let shop = Shop::new("dir:inbox", "", NOTE);
+    drop_in(&shop, b"b", "renamed");
+    let mut copy = fs::File::create(shop.path("inbox/a")).unwrap();
+    copy.write_all(b"half").unwrap();
+    let _runner = shop.start();
+    assert_eq!(shop.seen(1), "renamed");
+    copy.write_all(b"-whole").unwrap();
+    drop(copy);
+    assert_eq!(shop.seen(2), "renamed half-whole");
 }
 
 #[test]
