@@ -18,6 +18,7 @@ AREAS = [
     "lateness",
     "launch",
     "restart",
+    "queues",
     "commands",
     "soak",
     "size",
