@@ -20,8 +20,7 @@ impl Engine {
         };
         let (started, duration) = (self.now.wall_at(run.since), self.now.uptime - run.since);
         let verdict = Verdict { outcome, exit, started, duration, pid };
-        // 126 and 127 are how a shell says that it could not run the command at all.
-        let declined = outcome == Outcome::Failure && matches!(exit, Exit::Code(..126 | 128..));
+        let declined = outcome == Outcome::Failure && exit.says_no();
         match (role, exit) {
             _ if run.cause == Cause::Hook => self.hook_ended(index, verdict),
             _ if ending == Some(Ending::Retired)
@@ -38,6 +37,10 @@ impl Engine {
                 self.await_need(index, Obstacle::Need(need - 1))
             }
             (Role::Probe, _) => self.await_need(index, Obstacle::Probe),
+            // A reload has made its command a worker's.
+            (Role::Condition, _) if !run.is_worker() && self.jobs[run.job].has_workers() => {
+                self.skip(index, Obstacle::Dropped);
+            }
             (Role::Condition, _) if outcome == Outcome::Success => {
                 self.runs[index].stage = Stage::Starting(Role::Main);
             }

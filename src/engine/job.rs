@@ -13,6 +13,8 @@ pub struct Job {
     pub spec: JobSpec,
     pub memory: Memory,
     pub(super) presence: Presence,
+    /// It is the registry's, and not the config's.
+    pub(super) is_registered: bool,
     pub(super) paused: bool,
     pub(super) plan: Plan,
     /// Until then nothing can make the job due, unless an event resets this.
@@ -74,6 +76,7 @@ impl Job {
             spec,
             memory,
             presence,
+            is_registered: false,
             paused: false,
             plan,
             quiet_until: Uptime::ZERO,

@@ -13,7 +13,9 @@ pub struct Setup<'a> {
     pub settings: &'a Settings,
     pub zones: Zones,
     pub device: u32,
-    /// False if the registry could not be read. Its jobs then stay as they are.
+    /// Where in `jobs` the registry's begin.
+    pub first_registered: usize,
+    /// False if a file is broken, so that a job may be missing without having been removed.
     pub is_complete: bool,
 }
 
@@ -60,9 +62,19 @@ impl Engine {
         let mut count = 0;
         for spec in setup.jobs {
             self.place(count, spec);
+            self.jobs[count].is_registered = count >= setup.first_registered;
             count += 1;
         }
-        for position in (count..self.jobs.len()).rev().filter(|_| setup.is_complete) {
+        // A broken config is never loaded, but a registry that cannot be read loads as an empty one.
+        let may_be_wanted = |job: &Job| match job.presence {
+            Presence::Loaded => job.is_registered && count == setup.first_registered,
+            Presence::Removed => false,
+            Presence::Recorded => true,
+        };
+        for position in (count..self.jobs.len()).rev() {
+            if !setup.is_complete && may_be_wanted(&self.jobs[position]) {
+                continue;
+            }
             self.jobs[position].presence = Presence::Removed;
             self.jobs[position].reconsider();
             if !self.runs.iter().any(|run| run.job == position) {

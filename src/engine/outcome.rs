@@ -23,6 +23,12 @@ pub enum Exit {
 impl Exit {
     pub const SUCCESS: Self = Self::Code(0);
 
+    /// Whether this is an answer from `if`, and not its breakdown. 126 and 127 are how a shell says
+    /// that it could not run the command at all.
+    pub fn says_no(self) -> bool {
+        matches!(self, Self::Code(1..126 | 128..))
+    }
+
     /// As a shell would report it.
     pub fn code(self) -> Option<u8> {
         match self {

@@ -83,7 +83,7 @@ impl Obstacle {
             Self::Missed => {
                 write!(out, "its slot was missed by more than catch_up ({})", spec.catch_up())
             }
-            Self::Dropped => out.write_str("it was removed or disabled"),
+            Self::Dropped => out.write_str("it was removed, disabled or changed"),
         })
     }
 }

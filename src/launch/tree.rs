@@ -36,12 +36,17 @@ impl Tree {
         Self { leader, born, mark: Some(hash >> 3 | 1 << 30), seen: None }
     }
 
-    /// Makes this new child the leader of a tree. Returns it as a later runner must see it.
+    /// Makes this new child the leader of a tree.
     pub fn begin(born: Uptime) -> Self {
         let tree = Self::of(process::own_pid(), born);
         process::start_session();
         process::set_mark(tree.mark.unwrap_or_default());
-        Self { seen: Some(clock::uptime()), ..tree }
+        tree.seen_now()
+    }
+
+    /// As a later runner must see a tree whose leader is alive now.
+    pub fn seen_now(self) -> Self {
+        Self { seen: Some(clock::uptime()), ..self }
     }
 
     /// The tree of a child, forked after `born`, that starts a session but keeps this process's

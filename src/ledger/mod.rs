@@ -9,7 +9,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Cause, Clock, Engine, Job, Memory, RunId};
+use crate::engine::{Cause, Clock, Engine, Job, Memory, Run, RunId};
 use crate::launch::tree::Tree;
 use crate::store::{Folder, LastRun};
 use crate::sys::clock;
@@ -34,11 +34,11 @@ struct Heading {
 
 /// A process, as it describes itself before it becomes its job.
 #[derive(Serialize, Deserialize)]
-pub struct Entry<'a> {
-    pub job: &'a str,
-    pub cause: Cause,
-    pub worker: u8,
-    pub tree: Tree,
+struct Entry<'a> {
+    job: &'a str,
+    cause: Cause,
+    worker: u8,
+    tree: Tree,
 }
 
 pub struct Ledger {
@@ -70,7 +70,8 @@ impl Ledger {
     }
 
     /// For the new process itself to call: the runner could be killed between a fork and a write.
-    pub fn enter(&self, place: usize, entry: &Entry<'_>) {
+    pub fn enter(&self, place: usize, run: &Run, job: &Job, tree: Tree) {
+        let entry = Entry { job: job.spec.name(), cause: run.cause, worker: run.worker, tree };
         let _ = put(&self.processes, place, &(self.boot, entry));
     }
 

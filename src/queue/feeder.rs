@@ -129,14 +129,13 @@ impl Feeder<'_> {
         let report = match self.handlers.ask(condition, &mut no_upkeep) {
             Verdict::Done => return !self.is_finishing(),
             Verdict::Interrupted => return false,
-            Verdict::Failed(
-                failure @ (Failure::TimedOut | Failure::Ended(Exit::NeverStarted(_))),
-            ) => {
+            Verdict::Later => Report::Skipped,
+            Verdict::Failed(Failure::Ended(exit)) if exit.says_no() => Report::Skipped,
+            Verdict::Failed(failure) => {
                 say(format_args!("`if` failed: {failure}"));
                 let duration = uptime() - started;
                 Report::Failed { failure, duration, dead: false }
             }
-            Verdict::Later | Verdict::Failed(_) => Report::Skipped,
         };
         self.intake.report(report);
         false

@@ -80,6 +80,18 @@ impl Runner {
         }
     }
 
+    /// Into a new ledger.
+    pub(super) fn enter_children(&self) {
+        for (place, child) in self.children.iter().enumerate() {
+            if let Some(child) = child.as_ref().filter(|child| child.tree.leader_is_alive())
+                && let Some((run, job)) =
+                    self.engine.run(child.run).filter(|it| it.0.work_pid().is_some())
+            {
+                self.ledger.enter(place, run, job, child.tree.seen_now());
+            }
+        }
+    }
+
     fn place_of(&self, is_wanted: impl Fn(&Child) -> bool) -> Option<usize> {
         self.children.iter().position(|child| child.as_ref().is_some_and(&is_wanted))
     }

@@ -262,6 +262,7 @@ impl Runner {
             settings: &settings,
             zones,
             device,
+            first_registered: loaded.first_registered,
             is_complete,
         });
 
@@ -297,6 +298,7 @@ impl Runner {
             self.outputs.logs = JobLogs::open(&home.path)?;
             self.ledger = Ledger::open(&home.path, &self.engine)?;
             self.home = home;
+            self.enter_children();
             Ok(())
         });
         match moved {

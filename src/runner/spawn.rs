@@ -11,7 +11,7 @@ use crate::config::Command;
 use crate::engine::{Cause, Fault, Job, Role, Run, RunId};
 use crate::launch::tree::Tree;
 use crate::launch::{self, Invocation};
-use crate::ledger::{Entry, job_log};
+use crate::ledger::job_log;
 use crate::limits::TAIL_LINES;
 use crate::queue::{self, Report, Worker};
 use crate::sys::fd::{self, Stream};
@@ -49,7 +49,7 @@ impl Runner {
         let Some((run, job)) = self.engine.run(id) else { return 1 };
         let Run { cause, worker, .. } = *run;
         if role != Role::Probe && cause != Cause::Hook {
-            self.ledger.enter(place, &Entry { job: job.spec.name(), cause, worker, tree });
+            self.ledger.enter(place, run, job, tree);
         }
         let _ = fd::redirect(Stream::Stdout, output)
             .and_then(|()| fd::redirect(Stream::Stderr, output));

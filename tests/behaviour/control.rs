@@ -213,6 +213,31 @@ fn a_reload_replaces_a_changed_worker_and_lets_a_removed_jobs_run_finish() {
 }
 
 #[test]
+fn a_job_that_becomes_a_worker_while_its_condition_runs_is_started_as_a_worker_only() {
+    let site = Site::new(&format!("jobs: {{job: {{start: boot, if: '{UNTIL_GO}', run: 'true'}}}}"));
+    let _runner = site.start();
+    site.write("rota.yml", "jobs: {job: {start: always, run: 'echo x >> starts; sleep 1000'}}");
+    site.ok(&["reload"]);
+    site.write("go", "");
+    site.lines("starts", 1);
+    site.ok(&["pause", "--wait"]);
+    assert_eq!(site.read("starts"), "x\n");
+}
+
+#[test]
+fn while_the_registry_is_broken_its_jobs_run_on_and_the_configs_can_be_removed() {
+    let site = Site::new("jobs: {listed: {start: always, run: sleep 1000}}");
+    site.ok(&["add", "added", "--start", "always", "--", "sleep 1000"]);
+    let _runner = site.start();
+    let (listed, added) = (pids(&site.job("listed")), pids(&site.job("added")));
+    site.write(".rota/registry.yml", "jobs: [");
+    site.write("rota.yml", "jobs: {}");
+    assert_eq!(site.rota(&["reload"]).code, 2);
+    ends(listed[0]);
+    assert_eq!(pids(&site.job("added")), added);
+}
+
+#[test]
 fn a_changed_env_file_reaches_the_next_run() {
     let site = Site::new("jobs: {show: {every: 10ms, run: 'echo $WORD'}}");
     let mut runner = site.start();
@@ -240,11 +265,17 @@ fn silent_and_garbled_clients_hold_up_nothing() {
 #[test]
 fn a_run_folder_with_a_long_path_works_and_one_that_is_cleaned_away_comes_back() {
     let deep = "a-long-name/".repeat(12);
-    let site = Site::new(&format!("run_dir: {deep}\njobs: {{}}"));
-    let _runner = site.start();
+    let site = Site::new(&format!(
+        "run_dir: {deep}\njobs: {{worker: {{start: always, run: sleep 1000}}}}"
+    ));
+    let mut runner = site.start();
+    let worker = pids(&site.job("worker"))[0];
     site.ok(&["reload"]);
     fs::remove_dir_all(site.path(&deep)).unwrap();
     eventually("the socket", || (site.rota(&["status"]).code == 0).then_some(()));
+    runner.kill();
+    let _runner = site.start();
+    ends(worker);
 }
 
 #[test]

@@ -82,6 +82,7 @@ impl Device {
             settings: &settings,
             zones,
             device: DEVICE_ID,
+            first_registered: usize::MAX,
             is_complete: true,
         });
         self.ram = Some((*engine.clock(), engine.jobs().iter().map(cell_of).collect()));

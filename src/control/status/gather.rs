@@ -58,6 +58,7 @@ pub fn stored(
         settings: &loaded.settings,
         zones: loaded.zones.build()?,
         device: loaded.device,
+        first_registered: loaded.first_registered,
         is_complete: true,
     });
     let pauses =
