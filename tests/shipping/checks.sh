@@ -24,9 +24,9 @@ same() {
 await() {
     what=$1
     shift
-    tries=600
+    deadline=$(($(date +%s) + 180))
     until "$@" >/dev/null 2>&1; do
-        [ $((tries -= 1)) -gt 0 ] || fail "gave up waiting until $what"
+        [ "$(date +%s)" -lt $deadline ] || fail "gave up waiting until $what"
         sleep 0.2
     done
     echo "ok: $what"

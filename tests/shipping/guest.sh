@@ -10,7 +10,7 @@ gather_kernel() {
     mkdir -p "$1/network"
     unpack_for_guest amd64 linux-image-cloud-amd64 "$1/debian"
     cp "$1"/debian/boot/vmlinuz-* "$1/kernel"
-    for driver in virtio virtio_ring virtio_pci_{modern,legacy}_dev virtio_pci failover net_failover virtio_net; do
+    for driver in virtio_ring virtio virtio_pci_{modern,legacy}_dev virtio_pci failover net_failover virtio_net; do
         cp "$(find "$1/debian/lib/modules" -name "$driver.ko")" "$1/network/$((number++))-$driver.ko"
     done
     rm -r "$1/debian"
