@@ -118,9 +118,7 @@ fn an_oversized_message_goes_to_the_dead_letters_unchanged() {
 
 #[test]
 fn a_cluster_and_tls_are_refused_clearly() {
-    // The cluster's own port is given, since the default may lie past 65535.
-    let bus = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let server = Redis::start(&["--cluster-enabled", "yes", "--cluster-port", &bus.to_string()]);
+    let server = Redis::start(&["--cluster-enabled", "yes"]);
     Shop::new(&server.address(), "", NOTE).start().expect("cluster is not supported");
     let output = Shop::new("rediss://:hunter2@127.0.0.1", "", NOTE).rota(&["check"]);
     assert!(

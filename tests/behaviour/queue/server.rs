@@ -22,7 +22,9 @@ impl Redis {
         let folder = Site::under("/var/tmp".as_ref());
         // Another test may take the port between our finding it and the server's binding it.
         let (port, process) = eventually("a free port", || {
-            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            // Below the kernel's own range, as is a cluster's second port, 10,000 higher.
+            let port = fastrand::u16(12_000..22_000);
+            TcpListener::bind(("127.0.0.1", port)).ok()?;
             Self::launch(&folder, port, &options).map(|process| (port, process))
         });
         Self { port, process, options, folder }
