@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::check::timing_in_words;
 use super::{Arguments, Command, Flag, Role, print, warn};
-use crate::config::hints::{quoted, suggestion};
+use crate::config::hints::quoted;
 use crate::config::{JobSpec, Timing};
 use crate::error::{Error, Result};
 use crate::limits::{DEFAULT_LISTED_SLOTS, MAX_LISTED_SLOTS};
@@ -89,8 +89,8 @@ fn run(arguments: &Arguments) -> Result<u8> {
         }
         Err(fault) => {
             let loaded = arguments.site()?.load();
-            let find = |loaded: &Loaded| loaded.jobs.iter().any(|job| job.name() == subject);
-            if looks_like_schedule(subject) && !loaded.as_ref().is_ok_and(find) {
+            let has_job = |loaded: &Loaded| loaded.job(subject).is_ok();
+            if looks_like_schedule(subject) && !loaded.as_ref().is_ok_and(has_job) {
                 return Err(Error::invalid(fault));
             }
             list_job(arguments, &loaded?, subject, asked.as_ref())
@@ -126,11 +126,7 @@ fn list_job(
     name: &str,
     asked: Option<&Zone>,
 ) -> Result<u8> {
-    let Some(job) = loaded.jobs.iter().find(|job| job.name() == name) else {
-        let names: Vec<&str> = loaded.jobs.iter().map(JobSpec::name).collect();
-        let hint = suggestion(name, &names, "`rota check` lists them");
-        return Err(Error::invalid(format!("there is no job {}{hint}", quoted(name))));
-    };
+    let job = loaded.job(name)?;
     let zones = loaded.zones.build()?;
     let starts = Starts::of(job, zones.get(job.timezone()), loaded.device);
     let mut words = timing_in_words(job);

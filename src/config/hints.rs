@@ -1,5 +1,6 @@
 //! Pieces of helpful messages.
 
+use crate::error::Error;
 use crate::limits::MAX_NAME_BYTES;
 use crate::text::Printable;
 
@@ -32,6 +33,12 @@ pub fn suggestion(typed: &str, known: &[&str], otherwise: &str) -> String {
         Some(word) => format!("; did you mean `{word}`?"),
         None => format!("; {otherwise}"),
     }
+}
+
+/// `lister` is the command that lists the `known` jobs.
+pub fn unknown_job(name: &str, known: &[&str], lister: &str) -> Error {
+    let hint = suggestion(name, known, &format!("`rota {lister}` lists the jobs"));
+    Error::invalid(format!("there is no job {}{hint}", quoted(name)))
 }
 
 /// What somebody typed, in backticks: on one line, and cut short if it is long.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::protocol::{Reply, Request, with_socket_path};
 use super::status::{self, JobStatus, Status};
 use crate::config::Draft;
-use crate::config::hints::{quoted, suggestion};
+use crate::config::hints::{quoted, unknown_job};
 use crate::error::{Error, ErrorKind, Result};
 use crate::launch::tree::Tree;
 use crate::limits::{MAX_NAME_BYTES, RUNNER_PATIENCE};
@@ -41,7 +41,7 @@ impl<'a> Control<'a> {
     /// Sends a request, and returns the connection that its replies come on.
     pub fn send(&self, request: Request, job: Option<&str>) -> Result<Connection> {
         if let Some(job) = job.filter(|job| job.len() > MAX_NAME_BYTES || job.contains('/')) {
-            return Err(unknown_job(job, &[]));
+            return Err(unknown_job(job, &[], "status"));
         }
         let config = self.site.config_path().display();
         let mut trouble =
@@ -252,9 +252,4 @@ impl Connection {
         let read = (&self.0).take(length.into()).read_to_end(&mut bytes)?;
         if read == length as usize { Ok((reply, bytes)) } else { Err(IoKind::UnexpectedEof.into()) }
     }
-}
-
-pub fn unknown_job(name: &str, known: &[&str]) -> Error {
-    let hint = suggestion(name, known, "`rota status` lists the jobs");
-    Error::invalid(format!("there is no job {}{hint}", quoted(name)))
 }

@@ -19,7 +19,6 @@ use std::path::Path;
 pub use report::{Failure, Link, Report};
 pub use source::DeadAction;
 
-use crate::config::hints::{quoted, suggestion};
 use crate::config::queue_address::{self, Address};
 use crate::config::{Environment, JobSpec, Timing};
 use crate::error::{Error, Result};
@@ -89,11 +88,7 @@ pub fn with_queue(
     visit: &mut dyn FnMut(Queue<'_>) -> Result<()>,
 ) -> Result<()> {
     let loaded = site.load_for_producer()?;
-    let Some(job) = loaded.jobs.iter().find(|job| job.name() == name) else {
-        let names: Vec<&str> = loaded.jobs.iter().map(JobSpec::name).collect();
-        let hint = suggestion(name, &names, "`rota check` lists the jobs");
-        return Err(Error::invalid(format!("there is no job {}{hint}", quoted(name))));
-    };
+    let job = loaded.job(name)?;
     let (folder, state_dir) = (site.folder(), &loaded.places.state_dir);
     let queue = Queue { job, env: &loaded.env, folder, state_dir };
     let on_disk = match queue.address()? {

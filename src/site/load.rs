@@ -8,7 +8,7 @@ use super::device::device_id;
 use super::files::{self, Trust};
 use super::zones::{Finder, ZoneSources};
 use super::{ENV_NAME, Places, REGISTRY_NAME, Site};
-use crate::config::hints::quoted;
+use crate::config::hints::{quoted, unknown_job};
 use crate::config::{Config, Environment, JobSpec, Reader, Registry, Settings};
 use crate::error::{Error, Result};
 use crate::sys::users::{effective_uid, group_named, user_named};
@@ -31,6 +31,15 @@ pub struct Loaded {
     pub config_problem: Option<String>,
     /// Why some or all of the registry's jobs are missing.
     pub registry_problem: Option<String>,
+}
+
+impl Loaded {
+    /// The job that a person has named.
+    pub fn job(&self, name: &str) -> Result<&JobSpec> {
+        self.jobs.iter().find(|job| job.name() == name).ok_or_else(|| {
+            unknown_job(name, &Vec::from_iter(self.jobs.iter().map(JobSpec::name)), "check")
+        })
+    }
 }
 
 /// The bytes of a config and of its `.env`.

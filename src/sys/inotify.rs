@@ -13,7 +13,6 @@ use super::fd::{check, own};
 pub const CREATED: u32 = libc::IN_CREATE;
 pub const MOVED_IN: u32 = libc::IN_MOVED_TO;
 pub const ARRIVED: u32 = CREATED | MOVED_IN;
-pub const RENAMED_IN: u32 = libc::IN_MOVED_TO;
 pub const LEFT: u32 = libc::IN_DELETE | libc::IN_MOVED_FROM;
 /// A writer closed the file.
 pub const SAVED: u32 = libc::IN_CLOSE_WRITE;

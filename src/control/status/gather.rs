@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{JobStatus, LastStatus, QueueStatus, Status, Timestamp};
+use crate::config::hints::unknown_job;
 use crate::config::{Environment, Timing};
-use crate::control::client::unknown_job;
 use crate::engine::{Engine, JobState, Setup, Trust};
 use crate::error::Result;
 use crate::ledger::{self, job_log};
@@ -37,7 +37,7 @@ pub struct Snapshot<'a> {
 pub fn find_job(engine: &Engine, name: &str) -> Result<usize> {
     engine.find(name).ok_or_else(|| {
         let loaded = engine.jobs().iter().filter(|job| job.is_loaded());
-        unknown_job(name, &Vec::from_iter(loaded.map(|job| job.spec.name())))
+        unknown_job(name, &Vec::from_iter(loaded.map(|job| job.spec.name())), "status")
     })
 }
 

@@ -94,7 +94,7 @@ impl<'a> Inbox<'a> {
         let (folders, changes) = (self.open_or_create()?, Inotify::new()?);
         changes.watch(
             &self.path,
-            inotify::RENAMED_IN | inotify::SAVED | inotify::LEFT | inotify::GONE,
+            inotify::MOVED_IN | inotify::SAVED | inotify::LEFT | inotify::GONE,
         )?;
         let (seat, held) = folders.free_seat(false)?.ok_or(io::ErrorKind::NotFound)?;
         Ok(Consumer { folders, changes, seat, held, may_inherit: true, listed: Vec::new() })
