@@ -245,6 +245,10 @@ pub const MAX_DISK_RESERVE: u64 = 64 << 20;
 pub const MAX_LISTED_NAMES: usize = 2048;
 /// Between looks at a file of a `dir:` queue that is still being written.
 pub const OPEN_FILE_RECHECK: Span = Span::from_millis(250);
+/// Between syncs of a busy local queue's acknowledgements: the work that a power cut repeats.
+pub const ACKNOWLEDGEMENT_SYNC_PERIOD: Span = Span::SECOND;
+/// The lull after which they are synced sooner; without one, a sync would delay the next of a burst.
+pub const ACKNOWLEDGEMENT_SYNC_LULL: Span = Span::from_millis(100);
 /// Batches of a local queue that are noted durably after a crash, in case one of them caused it.
 pub const SYNCED_TAKES_AFTER_CRASH: usize = 64;
 /// Bytes of `push --lines` that are made durable together.

@@ -17,7 +17,8 @@ pub trait Source {
     fn wait(&mut self, also: Interest) -> Outcome<bool>;
 
     /// Holds up to `most` messages, in order, until they are settled. Should this worker vanish,
-    /// they go back, and the first has used a try.
+    /// they go back. One held alone has then used a try. Of several, none can be blamed, so each is
+    /// next taken alone; and so is any that has been tried.
     fn take(&mut self, most: usize) -> Outcome<Batch>;
 
     /// Decides the whole batch: the messages before `hand` are done, and those after it go back.
@@ -40,7 +41,7 @@ pub type Message = Option<Vec<u8>>;
 #[derive(Default)]
 pub struct Batch {
     pub messages: Vec<Message>,
-    /// Tries that the first message has used. The others have used none.
+    /// Tries that the message has used. In a batch of several, none has used any.
     pub tries: u32,
 }
 

@@ -176,7 +176,11 @@ impl Source for Inbox<'_> {
         let used = size(&self.path)?.saturating_add(size(&folders.inner_path(DEAD))?);
         check_room(&folders.inbox, messages, 0, used, self.max_size)?;
         for (number, message) in (folders.reserve_numbers(messages.len())?..).zip(messages) {
-            let (name, inbox) = (format!("{number:012}"), &mut folders.inbox);
+            let (mut name, inbox) = (format!("{number:012}"), &mut folders.inbox);
+            // Files moved here from another queue have such names too.
+            while fs::metadata(self.path.join(&name)).is_ok() {
+                name.push('+');
+            }
             let hidden = format!(".{name}");
             (inbox.create(&hidden).and_then(|()| inbox.write(message)))
                 .and_then(|()| inbox.sync_file())

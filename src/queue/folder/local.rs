@@ -7,11 +7,15 @@ use std::path::PathBuf;
 use super::segment::HEADER_BYTES;
 use super::spool::{Claim, Edit, INDEX, Index, Spool, Stretch};
 use super::{Found, await_message, check_room, if_present};
-use crate::limits::{MAX_BATCH_MESSAGES, SYNCED_TAKES_AFTER_CRASH};
+use crate::limits::{
+    ACKNOWLEDGEMENT_SYNC_LULL, ACKNOWLEDGEMENT_SYNC_PERIOD, MAX_BATCH_MESSAGES,
+    SYNCED_TAKES_AFTER_CRASH,
+};
 use crate::queue::Queue;
 use crate::queue::source::{Batch, Counts, DeadAction, Fate, Outcome, Source, take_seat, try_lock};
 use crate::queue::stop::Stop;
 use crate::store::{Folder, create_durably};
+use crate::sys::clock::uptime;
 use crate::sys::inotify::{self, Inotify};
 use crate::sys::poll::Interest;
 use crate::time::Uptime;
@@ -37,6 +41,23 @@ struct Consumer {
     is_kept: bool,
     /// How many more batches are noted durably before they are begun.
     syncs_left: usize,
+    /// When what has been settled is due on the disk, unless it is there.
+    sync_due: Option<Uptime>,
+}
+
+impl Consumer {
+    fn sync(&mut self) -> io::Result<()> {
+        self.sync_due = None;
+        self.spool.sync_index()
+    }
+}
+
+impl Drop for Consumer {
+    fn drop(&mut self) {
+        if self.sync_due.is_some() {
+            let _ = self.sync();
+        }
+    }
 }
 
 impl<'a> Local<'a> {
@@ -70,25 +91,41 @@ impl<'a> Local<'a> {
         let (spool, changes) = (self.open_or_create()?, Inotify::new()?);
         changes.watch(&spool.path.join(INDEX), inotify::WRITTEN | inotify::TOUCHED)?;
         let mut edit = spool.edit()?;
-        free_abandoned(&spool, &mut edit.index)?;
+        // Seated first: a worker that died in between would leave its claim under our number.
         let (seat, _seat_lock) = take_seat(&spool.folder, SEAT)?;
+        let follows_crash = free_abandoned(&spool, &mut edit.index, Some(seat))?;
+        let syncs_left = if follows_crash { SYNCED_TAKES_AFTER_CRASH } else { 1 };
         edit.catch_up()?;
         edit.save()?;
         edit.sweep()?;
         drop(edit);
-        Ok(Consumer { spool, changes, seat, _seat_lock, is_kept: false, syncs_left: 1 })
+        Ok(Consumer {
+            spool,
+            changes,
+            seat,
+            _seat_lock,
+            is_kept: false,
+            syncs_left,
+            sync_due: None,
+        })
     }
 }
 
 impl Source for Local<'_> {
     fn wait(&mut self, also: Interest) -> Outcome<bool> {
-        let consumer = self.borrow_consumer()?;
+        let mut consumer = self.borrow_consumer()?;
+        let sync_at = consumer
+            .sync_due
+            .map_or(Uptime::MAX, |due| due.min(uptime() + ACKNOWLEDGEMENT_SYNC_LULL));
         let has_message = await_message(&consumer.changes, self.stop, also, &mut || {
             let edit = consumer.spool.edit()?;
             let Index { fresh, claims, .. } = &edit.index;
             let is_empty = fresh.count == 0 && claims.iter().all(|claim| claim.seat.is_some());
-            Ok(if is_empty { Found::Nothing(Uptime::MAX) } else { Found::Message })
+            Ok(if is_empty { Found::Nothing(sync_at) } else { Found::Message })
         })?;
+        if uptime() >= sync_at {
+            consumer.sync()?;
+        }
         self.consumer = Some(consumer);
         Ok(has_message)
     }
@@ -96,14 +133,15 @@ impl Source for Local<'_> {
     fn take(&mut self, most: usize) -> Outcome<Batch> {
         let mut consumer = self.borrow_consumer()?;
         let batch = claim(&mut consumer.spool.edit()?, consumer.seat, most)?;
-        // A message that takes the device down at once must use up its tries too. It is a worker's first after the
-        // reboot, or follows one that had been cut short.
+        // A message that takes the device down at once must use up its tries too. It is a worker's
+        // first after the reboot, or follows one that had been cut short.
         if consumer.syncs_left > 0 && !batch.messages.is_empty() {
-            consumer.spool.sync_index()?;
+            consumer.sync()?;
             consumer.syncs_left =
                 if batch.tries > 0 { SYNCED_TAKES_AFTER_CRASH } else { consumer.syncs_left - 1 };
         }
-        self.consumer = Some(Consumer { is_kept: false, ..consumer });
+        consumer.is_kept = false;
+        self.consumer = Some(consumer);
         Ok(batch)
     }
 
@@ -134,8 +172,13 @@ impl Source for Local<'_> {
         edit.save()?;
         drop(edit);
         // A message that fails, or runs for seconds, may be the one that takes the device down.
-        if matches!(fate, Fate::Kept(_)) && std::mem::replace(&mut consumer.is_kept, true) {
-            spool.sync_index()?;
+        let is_suspect =
+            matches!(fate, Fate::Kept(_)) && std::mem::replace(&mut consumer.is_kept, true);
+        let now = uptime();
+        if is_suspect || now >= *consumer.sync_due.get_or_insert(now + ACKNOWLEDGEMENT_SYNC_PERIOD)
+        {
+            // The batch is settled, and an error here would have it settled again.
+            let _ = consumer.sync();
         }
         Ok(true)
     }
@@ -144,7 +187,7 @@ impl Source for Local<'_> {
         let Some(spool) = self.open()? else { return Ok(Counts::default()) };
         let mut edit = spool.edit()?;
         edit.catch_up()?;
-        free_abandoned(&spool, &mut edit.index)?;
+        free_abandoned(&spool, &mut edit.index, None)?;
         let dead = dead_letters(&spool)?.count;
         let mut counts = Counts { waiting: edit.index.fresh.count, held: 0, dead };
         for claim in &edit.index.claims {
@@ -203,7 +246,7 @@ impl Source for Local<'_> {
     }
 }
 
-/// Takes from what was given back, oldest first, and then from what is fresh.
+/// Takes what was given back, singly and oldest first, and then from what is fresh.
 fn claim(edit: &mut Edit<'_>, seat: u32, most: usize) -> io::Result<Batch> {
     let (messages, whole, tries) = loop {
         let claims = &mut edit.index.claims;
@@ -215,7 +258,7 @@ fn claim(edit: &mut Edit<'_>, seat: u32, most: usize) -> io::Result<Batch> {
             break (messages, whole, 0);
         };
         let Claim { stretch: whole, tries, .. } = claims.swap_remove(place);
-        let messages = edit.read(whole, most)?;
+        let messages = edit.read(whole, 1)?;
         if messages.is_empty() {
             edit.set_aside(whole.start)?;
             continue;
@@ -229,7 +272,8 @@ fn claim(edit: &mut Edit<'_>, seat: u32, most: usize) -> io::Result<Batch> {
     if !messages.is_empty() {
         let bytes = whole.bytes - without(whole, &messages).bytes;
         let stretch = Stretch { start: whole.start, count: messages.len() as u64, bytes };
-        edit.index.claims.push(Claim { stretch, tries: tries.saturating_add(1), seat: Some(seat) });
+        let tries = tries.saturating_add((stretch.count == 1).into());
+        edit.index.claims.push(Claim { stretch, tries, seat: Some(seat) });
     }
     edit.save()?;
     Ok(Batch { messages: messages.into_iter().map(Some).collect(), tries })
@@ -246,17 +290,19 @@ fn add(edit: &mut Edit<'_>, messages: &[&[u8]]) -> io::Result<()> {
     edit.save()
 }
 
-/// Gives back what is held by seats that no live worker has.
-fn free_abandoned(spool: &Spool, index: &mut Index) -> io::Result<()> {
+/// Gives back what is held by seats that no live worker has, or by the one just taken.
+/// True if there was any.
+fn free_abandoned(spool: &Spool, index: &mut Index, taken: Option<u32>) -> io::Result<bool> {
+    let mut has_freed = false;
     for claim in &mut index.claims {
         let Some(seat) = claim.seat else { continue };
         let is_free = match spool.folder.open_file(&format!("{SEAT}.{seat}"), libc::O_RDWR) {
             Err(error) if error.kind() == ErrorKind::NotFound => true,
             file => try_lock(&file?)?,
         };
-        claim.seat.take_if(|_| is_free);
+        has_freed |= claim.seat.take_if(|_| is_free || taken == Some(seat)).is_some();
     }
-    Ok(())
+    Ok(has_freed)
 }
 
 fn open_dead(spool: &Spool) -> io::Result<Option<Spool>> {

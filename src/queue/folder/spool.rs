@@ -50,7 +50,7 @@ impl Stretch {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub stretch: Stretch,
-    /// What the first has used, counting a try that is under way.
+    /// What the first has used, counting a try that is under way if it is held alone.
     pub tries: u32,
     /// The worker that holds them; none once they have been given back.
     pub seat: Option<u32>,

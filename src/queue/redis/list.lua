@@ -9,11 +9,13 @@ local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 local function release(id, tries)
-  local message
-  for _ = 1, call('LLEN', held(id)) do message = call('LMOVE', held(id), list, 'RIGHT', front) end
-  if message and tries > 0 then
-    call('HSET', tried, redis.sha1hex(message), tries)
-    call('EXPIRE', tried, 30 * 86400)
+  local count = call('LLEN', held(id))
+  for _ = 1, count do
+    local message = call('LMOVE', held(id), list, 'RIGHT', front)
+    if count > 1 or tries > 0 then
+      call('HSET', tried, redis.sha1hex(message), count > 1 and 0 or tries)
+      call('EXPIRE', tried, 30 * 86400)
+    end
   end
   call('ZREM', leases, id)
   call('HDEL', staked, id)
@@ -67,17 +69,20 @@ elseif action == 'look' or action == 'take' then
   for _, id in ipairs(call('ZRANGEBYSCORE', leases, 0, now)) do reclaim(id, 0) end
   local waiting = call('LLEN', list)
   if action == 'look' or waiting == 0 then return waiting end
-  -- A message that has been tried before starts a batch, so that its count is known.
+  -- A message that was tried, or was in a batch whose worker vanished, is taken alone.
   local function digest()
     local message = call('LINDEX', list, front == 'LEFT' and 0 or -1)
     return message and redis.sha1hex(message) or ''
   end
   local any_tried = call('EXISTS', tried) == 1
-  local tries = any_tried and tonumber(call('HGET', tried, digest())) or 0
-  if tries > 0 then call('HDEL', tried, digest()) end
-  keep(tries + 1)
+  local tries = any_tried and tonumber(call('HGET', tried, digest()))
+  if tries then
+    call('HDEL', tried, digest())
+    first = 1
+  end
+  keep((tries or 0) + 1)
   local mine = held(holder)
-  return gather(tries, function(index)
+  return gather(tries or 0, function(index)
     if index > 1 and any_tried and call('HEXISTS', tried, digest()) == 1 then return end
     return call('LMOVE', list, mine, front, 'RIGHT')
   end)

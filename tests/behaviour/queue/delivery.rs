@@ -159,6 +159,22 @@ fn a_message_that_takes_its_feeder_down_uses_its_tries() {
 }
 
 #[test]
+fn a_message_that_takes_its_feeder_down_in_a_batch_gets_no_other_blamed() {
+    let handler = "while read -r m; do [ $m != 900 ] || { kill -KILL $PPID; exit; }; \
+        echo $m >> seen; echo ok; done";
+    for shop in every_source("feed: lines, retries: 0", handler) {
+        shop.push(&numbers(1000));
+        let _runner = shop.start();
+        shop.job_when("q", |job| job["queue"]["waiting"] == 0 && job["queue"]["held"] == 0);
+        assert_eq!(shop.dead_letters(), "900\n");
+        let mut seen: Vec<u32> = shop.read("seen").lines().map(|it| it.parse().unwrap()).collect();
+        seen.sort_unstable();
+        seen.dedup();
+        assert!(seen.into_iter().eq((1..=1000).filter(|&number| number != 900)));
+    }
+}
+
+#[test]
 fn dead_letters_alarm_once_and_can_be_listed_retried_and_cleared() {
     let handler = format!("{NOTE}; [ -e mended ]");
     for shop in every_source("on_failure: echo $ROTA_EXIT_CODE >> alarms", &handler) {

@@ -67,6 +67,16 @@ fn dead_letters_of_one_name_are_all_kept_and_so_is_an_oversized_one() {
 }
 
 #[test]
+fn push_replaces_no_file() {
+    let shop = Shop::new("dir:inbox", "", NOTE);
+    drop_in(&shop, b"000000000001", "moved");
+    shop.push("pushed");
+    let _runner = shop.start();
+    shop.counts([0, 0, 0]);
+    assert_eq!(shop.seen(1), "moved pushed");
+}
+
+#[test]
 fn the_configs_own_folder_is_refused() {
     let shop = Shop::new("dir:.", "", NOTE);
     shop.start().expect("a folder of its own");
