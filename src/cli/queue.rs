@@ -63,6 +63,9 @@ fn push_lines(queue: Queue<'_>) -> Result<()> {
         let last_newline = read.iter().rposition(|&byte| byte == b'\n');
         whole = last_newline.map_or(whole, |last| text.len() + last + 1);
         text.extend_from_slice(read);
+        if pushed == 0 && matches!(text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            return Err(Error::invalid("the input is UTF-16; save it as UTF-8"));
+        }
         // An endless line is cut off here, for `push` to refuse.
         if filled == 0 || text.len() - whole > MAX_MESSAGE_BYTES + PUSH_CHUNK_BYTES {
             whole = text.len();
@@ -87,7 +90,7 @@ fn lines_of(text: &[u8]) -> Vec<&[u8]> {
     (text.split(|&byte| byte == b'\n'))
         .map(|line| line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line))
         .map(|line| line.strip_suffix(b"\r").unwrap_or(line))
-        .filter(|line| !line.is_empty())
+        .filter(|line| !line.trim_ascii().is_empty())
         .collect()
 }
 

@@ -54,8 +54,6 @@ struct Consumer {
     seat: Folder,
     /// The file in the seat.
     held: Option<String>,
-    /// Whether a seat with no worker may have a file.
-    may_inherit: bool,
     /// Names from the last listing, the first last.
     listed: Vec<Vec<u8>>,
 }
@@ -96,17 +94,33 @@ impl<'a> Inbox<'a> {
             &self.path,
             inotify::MOVED_IN | inotify::SAVED | inotify::LEFT | inotify::GONE,
         )?;
+        changes.watch(&self.path.join(WORK), inotify::SAVED)?;
         let (seat, held) = folders.free_seat(false)?.ok_or(io::ErrorKind::NotFound)?;
-        Ok(Consumer { folders, changes, seat, held, may_inherit: true, listed: Vec::new() })
+        Ok(Consumer { folders, changes, seat, held, listed: Vec::new() })
+    }
+}
+
+impl Drop for Inbox<'_> {
+    /// Wakes the other workers for a file that is left behind, since this one may have no successor.
+    fn drop(&mut self) {
+        if let Some(Consumer { folders, seat, held: Some(_), .. }) = self.consumer.take() {
+            drop(seat);
+            let _ = folders.work.open_or_create(COUNTER);
+        }
     }
 }
 
 impl Source for Inbox<'_> {
     fn wait(&mut self, also: Interest) -> Outcome<bool> {
         let mut consumer = self.borrow_consumer()?;
-        consumer.inherit()?;
-        let Consumer { folders, changes, held, listed, .. } = &mut consumer;
+        let Consumer { folders, changes, seat, held, listed } = &mut consumer;
         let has_message = await_message(changes, self.stop, also, &mut || {
+            // With nothing in hand, moves to a seat whose worker left a file behind.
+            if held.is_none()
+                && let Some(found) = folders.free_seat(true)?
+            {
+                (*seat, *held) = found;
+            }
             if held.is_some() || !listed.is_empty() {
                 return Ok(Found::Message);
             }
@@ -126,7 +140,6 @@ impl Source for Inbox<'_> {
 
     fn take(&mut self, _: usize) -> Outcome<Batch> {
         let mut consumer = self.borrow_consumer()?;
-        consumer.inherit()?;
         let mut batch = Batch::default();
         if consumer.held.is_some() {
             batch.tries = read_number(&consumer.seat.open_or_create(TRIES)?).unwrap_or(1) as u32;
@@ -214,17 +227,6 @@ impl Source for Inbox<'_> {
 }
 
 impl Consumer {
-    /// With nothing in hand, moves to a seat whose worker left a file behind.
-    fn inherit(&mut self) -> io::Result<()> {
-        if self.held.is_none() && self.may_inherit {
-            match self.folders.free_seat(true)? {
-                Some(found) => (self.seat, self.held) = found,
-                None => self.may_inherit = false,
-            }
-        }
-        Ok(())
-    }
-
     /// Other workers race for the same names. With none left, `wait` lists the folder again.
     fn take_file(&mut self) -> io::Result<()> {
         if_present(remove_at(self.seat.file(), TRIES))?;

@@ -269,6 +269,25 @@ fn recycling_by_age_loses_and_repeats_nothing() {
 }
 
 #[test]
+fn what_a_dismissed_worker_gives_back_goes_to_those_that_stay() {
+    let handler = "m=$(cat); echo $m >> seen; until [ -e go$ROTA_WORKER ]; do sleep 0.02; done; \
+        [ $ROTA_WORKER = 1 ]";
+    for shop in every_source("workers: 2", handler) {
+        shop.push("a b");
+        let _runner = shop.start();
+        shop.seen(2);
+        shop.write("rota.yml", shop.read("rota.yml").replace("workers: 2", "workers: 1"));
+        shop.ok(&["reload"]);
+        shop.write("go1", "");
+        shop.counts([0, 1, 0]);
+        shop.push("c");
+        shop.job_when("q", |job| job["runs"] == 2);
+        shop.write("go2", "");
+        shop.counts([0, 0, 0]);
+    }
+}
+
+#[test]
 fn a_paused_queue_keeps_its_messages() {
     for shop in every_source("", NOTE) {
         let _runner = shop.start();

@@ -21,7 +21,9 @@ fn padded(count: usize) -> String {
 #[test]
 fn lines_may_be_saved_any_way() {
     let shop = Shop::new("local", "", NOTE);
-    assert_eq!(shop.push_input(&["--lines"], b"\xef\xbb\xbfa\r\n\r\nb\n\nc").code, 0);
+    assert_eq!(shop.push_input(&["--lines"], b"\xef\xbb\xbfa\r\n\r\nb\n \t\nc").code, 0);
+    let wide = shop.push_input(&["--lines"], b"\xff\xfed\0\r\0\n\0");
+    assert!(wide.code == 2 && wide.stderr.contains("UTF-16"), "{wide:?}");
     let _runner = shop.start();
     shop.counts([0, 0, 0]);
     assert_eq!(shop.read("seen"), "a\nb\nc\n");
@@ -138,6 +140,25 @@ fn no_state_that_a_power_cut_leaves_loses_a_pushed_message() {
         let _runner = shop.start();
         assert_eq!(shop.seen(301), numbers(301), "seed {seed}");
     }
+}
+
+#[test]
+fn acknowledgements_are_synced_in_a_lull_and_seldom_while_busy() {
+    let shop = Shop::new("local", "", NOTE);
+    // Detached, so that the runner stays this test's own child.
+    let strace = ["strace", "-Dfqy", "-o", "trace", "-e", "trace=fdatasync,pwrite64"];
+    shop.push(&numbers(100));
+    let began = std::time::Instant::now();
+    let _runner = Runner::start(&mut shop.wrapped(&strace, &["run"]));
+    shop.counts([0, 0, 0]);
+    let syncs = eventually("a sync after the last acknowledgement", || {
+        let trace = shop.read("trace");
+        let calls = trace.lines().filter(|call| call.contains("/index>"));
+        let syncs: Vec<bool> = calls.map(|call| call.contains("fdatasync")).collect();
+        (syncs.len() > 200 && syncs.ends_with(&[true])).then_some(syncs)
+    });
+    let count = syncs.into_iter().filter(|&is_sync| is_sync).count() as u64;
+    assert!(count <= began.elapsed().as_secs() + 3, "{count} syncs");
 }
 
 #[test]
