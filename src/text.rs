@@ -1,4 +1,4 @@
-//! Showing other people's bytes safely, and fingerprinting them.
+//! Other people's bytes: cutting them into lines, showing them safely, and fingerprinting them.
 
 use std::fmt::{self, Display, Write};
 use std::hash::Hasher as _;
@@ -31,6 +31,16 @@ pub fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         line.strip_suffix(b"\r").unwrap_or(line)
     })
+}
+
+/// How many of the bytes are whole lines, if any are.
+pub fn end_of_last_line(bytes: &[u8]) -> Option<usize> {
+    bytes.iter().rposition(|&byte| byte == b'\n').map(|newline| newline + 1)
+}
+
+/// The ending of a noun, for so many.
+pub fn plural(count: usize) -> &'static str {
+    if count == 1 { "" } else { "s" }
 }
 
 /// Control characters other than tab, line separators, and overrides of the writing direction.

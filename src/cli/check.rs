@@ -11,6 +11,7 @@ use crate::launch::Launcher;
 use crate::schedule::Zones;
 use crate::site::{Loaded, Site};
 use crate::sys::clock;
+use crate::text::plural;
 use crate::time::Wall;
 
 pub const CHECK: Command = Command {
@@ -118,7 +119,7 @@ impl Report<'_> {
         let count = self.loaded.jobs.len();
         let verdict =
             if self.loaded.registry_problem.is_none() { "ok" } else { "the registry has problems" };
-        let plural = if count == 1 { "" } else { "s" };
+        let plural = plural(count);
         writeln!(out, "{}: {count} job{plural}; {verdict}", self.site.config_path().display())
     }
 

@@ -6,10 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::{Arguments, Command, Flag, Role, print};
 use crate::error::{Error, Result};
-use crate::limits::{MAX_MESSAGE_BYTES, PUSH_CHUNK_BYTES};
+use crate::limits::{MAX_MESSAGE_BYTES, PIPE_BYTES, PUSH_CHUNK_BYTES};
 use crate::queue::{DeadAction, Queue, with_queue};
 use crate::sys::poll::Interest;
-use crate::text::Printable;
+use crate::text::{self, Printable, end_of_last_line};
 
 pub const PUSH: Command = Command {
     name: "push",
@@ -54,14 +54,13 @@ fn push(arguments: &Arguments) -> Result<u8> {
 /// Pushes all that has come whenever the input pauses: a file takes few writes, and a line from
 /// `tail -f` is not kept waiting.
 fn push_lines(queue: Queue<'_>) -> Result<()> {
-    let (mut stdin, mut buffer) = (io::stdin(), vec![0; 64 << 10]);
+    let (mut stdin, mut buffer) = (io::stdin(), vec![0; PIPE_BYTES]);
     // The first `whole` bytes of `text` are whole lines.
     let (mut text, mut whole, mut pushed) = (Vec::new(), 0, 0);
     loop {
         let filled = stdin.read(&mut buffer).map_err(unreadable)?;
         let read = buffer.get(..filled).unwrap_or_default();
-        let last_newline = read.iter().rposition(|&byte| byte == b'\n');
-        whole = last_newline.map_or(whole, |last| text.len() + last + 1);
+        whole = end_of_last_line(read).map_or(whole, |end| text.len() + end);
         text.extend_from_slice(read);
         if pushed == 0 && matches!(text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             return Err(Error::invalid("the input is UTF-16; save it as UTF-8"));
@@ -87,9 +86,8 @@ fn push_lines(queue: Queue<'_>) -> Result<()> {
 }
 
 fn lines_of(text: &[u8]) -> Vec<&[u8]> {
-    (text.split(|&byte| byte == b'\n'))
+    text::lines(text)
         .map(|line| line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line))
-        .map(|line| line.strip_suffix(b"\r").unwrap_or(line))
         .filter(|line| !line.trim_ascii().is_empty())
         .collect()
 }

@@ -8,7 +8,7 @@ use crate::control::{Connection, Control, Reply, Request};
 use crate::engine::JobState;
 use crate::error::{Error, Result};
 use crate::limits::{MAX_LINE_BYTES, UNEXPLAINED_WAIT};
-use crate::text::Printable;
+use crate::text::{self, Printable, end_of_last_line};
 
 pub const TRIGGER: Command = Command {
     name: "trigger",
@@ -124,14 +124,12 @@ fn follow(mut connection: Connection) -> Result<u8> {
 
 /// A pipe gets a job's bytes as they are, but a terminal must not be driven by them.
 fn show_lines(out: &mut dyn Write, bytes: &mut Vec<u8>, is_over: bool) -> io::Result<()> {
-    let is_long = bytes.len() > MAX_LINE_BYTES;
-    let last_newline = bytes.iter().rposition(|&byte| byte == b'\n').map(|newline| newline + 1);
-    let whole = last_newline.filter(|_| !is_over).unwrap_or(if is_over || is_long {
-        bytes.len()
-    } else {
-        0
-    });
-    for line in crate::text::lines(&bytes[..whole]) {
+    let whole = match end_of_last_line(bytes) {
+        Some(end) if !is_over => end,
+        _ if is_over || bytes.len() > MAX_LINE_BYTES => bytes.len(),
+        _ => 0,
+    };
+    for line in text::lines(&bytes[..whole]) {
         writeln!(out, "{}", Printable(line))?;
     }
     bytes.drain(..whole);

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use super::file::Config;
 use super::hints::{quoted, suggestion};
-use super::job::Reader;
+use super::job::{Reader, ZoneCheck};
 use super::keys::Key;
 use super::spec::JobSpec;
 use super::writer::write_pair;
@@ -82,12 +82,16 @@ impl Draft {
         }
     }
 
-    /// The job as it would be in a config with no defaults.
-    pub fn build(&self) -> Result<JobSpec> {
-        let (mut config, mut reader) = (Config::default(), Reader::new("", &|_| Ok(())));
+    /// The job as it would be in `config`, and the warnings that it would get there.
+    pub fn build(
+        &self,
+        mut config: Config,
+        check_zone: ZoneCheck<'_>,
+    ) -> Result<(JobSpec, Vec<String>)> {
+        let mut reader = Reader::new("", check_zone);
         self.admit_to(&mut config, &mut reader);
         reader.problems.verdict()?;
-        Ok(config.jobs.pop().unwrap_or_else(|| JobSpec::named(self.name())))
+        Ok((config.jobs.pop().unwrap_or_else(|| JobSpec::named(self.name())), reader.warnings))
     }
 
     /// Appends the job to `config.jobs`, or tells `reader` why not.

@@ -45,7 +45,7 @@ impl Environment {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.entries().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+        self.entries().value_of(name)
     }
 
     /// The `interval` that a variable sets, here or in the environment, which `inherited` reads.

@@ -150,7 +150,7 @@ impl Config {
         let Some(job) = reader.job(name, body, &self.defaults, self.settings.interval) else {
             return;
         };
-        let workers = if job.is_worker() && job.enabled() { job.workers() as usize } else { 0 };
+        let workers = if job.has_workers() && job.enabled() { job.workers() as usize } else { 0 };
         if self.workers + workers > MAX_PROCESSES {
             let message = format!(
                 "job {}: it makes more than {MAX_PROCESSES} workers in all; lower `workers`",

@@ -81,6 +81,13 @@ pub enum Take {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Texts<'a>(pub(super) &'a str);
 
+impl<'a> Texts<'a> {
+    /// Among entries of the form `NAME=value`.
+    pub fn value_of(mut self, name: &str) -> Option<&'a str> {
+        self.find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+    }
+}
+
 impl<'a> Iterator for Texts<'a> {
     type Item = &'a str;
 
@@ -266,7 +273,7 @@ impl JobSpec {
     }
 
     /// Whether it is kept running (`start: always` or a queue), as opposed to run when due.
-    pub fn is_worker(&self) -> bool {
+    pub fn has_workers(&self) -> bool {
         matches!(self.timing(), Timing::Always | Timing::Queue(_))
     }
 
@@ -283,12 +290,9 @@ impl JobSpec {
         self.command(Key::If)
     }
 
-    pub fn on_failure(&self) -> Option<Command<'_>> {
-        self.command(Key::OnFailure)
-    }
-
-    pub fn on_success(&self) -> Option<Command<'_>> {
-        self.command(Key::OnSuccess)
+    /// `on_failure` or `on_success`.
+    pub fn hook(&self, has_failed: bool) -> Option<Command<'_>> {
+        self.command(if has_failed { Key::OnFailure } else { Key::OnSuccess })
     }
 
     pub fn needs(&self) -> impl Iterator<Item = Need<'_>> {

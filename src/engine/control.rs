@@ -18,7 +18,7 @@ impl Engine {
     /// Makes the job due now.
     pub fn trigger(&mut self, job: usize) -> Result<RunId, Refusal> {
         self.check_wanted(job)?;
-        if self.jobs[job].has_workers() {
+        if self.jobs[job].spec.has_workers() {
             return Err(Refusal::HasWorkers);
         }
         let run = self.make_due(job, Cause::Asked, self.now.wall).map_err(Refusal::Blocked)?;
@@ -32,7 +32,7 @@ impl Engine {
     /// Replaces the job's workers, and cuts short any backoff.
     pub fn restart(&mut self, job: usize) -> Result<(), Refusal> {
         self.check_wanted(job)?;
-        if !self.jobs[job].has_workers() {
+        if !self.jobs[job].spec.has_workers() {
             return Err(Refusal::HasNoWorkers);
         }
         for index in 0..self.runs.len() {

@@ -38,7 +38,7 @@ impl Engine {
             }
             (Role::Probe, _) => self.await_need(index, Obstacle::Probe),
             // A reload has made its command a worker's.
-            (Role::Condition, _) if !run.is_worker() && self.jobs[run.job].has_workers() => {
+            (Role::Condition, _) if !run.is_worker() && self.jobs[run.job].spec.has_workers() => {
                 self.skip(index, Obstacle::Dropped);
             }
             (Role::Condition, _) if outcome == Outcome::Success => {
@@ -224,8 +224,7 @@ impl Engine {
         if !failed {
             self.hear_from(job);
         }
-        let spec = &self.jobs[job].spec;
-        if if failed { spec.on_failure() } else { spec.on_success() }.is_none() {
+        if self.jobs[job].spec.hook(failed).is_none() {
             return;
         }
         // Behind a slow hook, only the newest call of each kind waits.

@@ -93,10 +93,6 @@ impl Job {
         self.is_loaded() && self.spec.enabled()
     }
 
-    pub(super) fn has_workers(&self) -> bool {
-        matches!(self.spec.timing(), Timing::Always | Timing::Queue(_))
-    }
-
     /// It runs so often that only its failures are worth a line in the log.
     pub(super) fn runs_quietly(&self) -> bool {
         matches!(self.spec.timing(), Timing::Cron(_) | Timing::Every(_) | Timing::Queue(_))

@@ -126,7 +126,7 @@ impl Engine {
             (memory.record.timing, memory.record.since, memory.period) = (timing, None, None);
             job.plan = Plan::Unwatched;
         }
-        let (in_hand, has_workers) = (job.memory.record.in_hand, job.has_workers());
+        let (in_hand, has_workers) = (job.memory.record.in_hand, job.spec.has_workers());
         for index in 0..self.runs.len() {
             let run = &self.runs[index];
             if run.job != position || !run.is_work() {

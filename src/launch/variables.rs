@@ -138,7 +138,7 @@ impl<'a> Layers<'a> {
     }
 
     fn own(&self, name: &str) -> Option<&'a str> {
-        { self.env }.find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+        self.env.value_of(name)
     }
 }
 

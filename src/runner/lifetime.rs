@@ -27,6 +27,7 @@ use crate::store::{Folder, LastRun};
 use crate::sys::clock::{self, Alarm};
 use crate::sys::signals::Signals;
 use crate::sys::{fd, files, process};
+use crate::text::plural;
 use crate::time::Uptime;
 
 #[derive(Default)]
@@ -231,7 +232,7 @@ impl Runner {
 
     pub(super) fn job_count(&self) -> impl Display + use<> {
         let count = self.engine.jobs().iter().filter(|job| job.is_loaded()).count();
-        fmt::from_fn(move |out| write!(out, "{count} job{}", if count == 1 { "" } else { "s" }))
+        fmt::from_fn(move |out| write!(out, "{count} job{}", plural(count)))
     }
 
     pub(super) fn notify(&self, message: fmt::Arguments<'_>) {

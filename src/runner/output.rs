@@ -167,8 +167,8 @@ impl Stream {
 /// How many of these bytes to log now: up to the last newline or, if they fill the buffer without
 /// one, up to the last whole character.
 fn whole_lines(bytes: &[u8]) -> usize {
-    match bytes.iter().rposition(|&byte| byte == b'\n') {
-        Some(newline) => newline + 1,
+    match text::end_of_last_line(bytes) {
+        Some(end) => end,
         None if bytes.len() < MAX_LINE_BYTES => 0,
         None => bytes.len() - bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len()),
     }

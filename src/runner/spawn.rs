@@ -109,8 +109,7 @@ impl Runner {
 /// A reload may have taken the command away since the engine asked for it.
 fn command_of<'a>(run: &Run, job: &'a Job, role: Role) -> Command<'a> {
     let command = match (run.cause, role) {
-        (Cause::Hook, _) if run.verdict.outcome.is_failure() => job.spec.on_failure(),
-        (Cause::Hook, _) => job.spec.on_success(),
+        (Cause::Hook, _) => job.spec.hook(run.verdict.outcome.is_failure()),
         (_, Role::Condition) => job.spec.condition(),
         _ => Some(job.spec.run()),
     };

@@ -2,6 +2,7 @@
 
 use super::cron::Cron;
 use super::field::{Field, LAST_DAY, Values};
+use crate::text::plural;
 
 /// More times of day than this are described by their pattern rather than listed.
 const LISTED_TIMES: u32 = 4;
@@ -137,7 +138,7 @@ fn runs_around(field: &Field, values: Values) -> Vec<(u32, u32)> {
 }
 
 fn labelled(field: &Field, values: Values) -> String {
-    let plural = if values.count() > 1 { "s" } else { "" };
+    let plural = plural(values.count() as usize);
     format!("{}{plural} {}", field.label, list(field, values, " and "))
 }
 

@@ -55,6 +55,10 @@ pub(super) fn objection(path: &Path, file: &Metadata) -> Option<String> {
     ))
 }
 
+pub(super) fn owner(path: &Path) -> Option<u32> {
+    path.metadata().ok().map(|file| file.uid())
+}
+
 pub(super) fn is_exposed(file: &Metadata) -> bool {
     file.is_file() && file.mode() & 0o002 != 0
 }

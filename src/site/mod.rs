@@ -10,7 +10,7 @@ pub mod run_dir;
 mod zones;
 
 use std::io;
-use std::os::unix::fs::{MetadataExt, lchown};
+use std::os::unix::fs::lchown;
 use std::path::{Component, Path, PathBuf};
 
 pub use load::Loaded;
@@ -156,9 +156,8 @@ impl Site {
     /// What root creates for somebody's config is for that user's runner. It is handed over only
     /// where the user could have created it, or the config could claim a folder anywhere.
     fn create_for_owner(&self, path: &Path) -> io::Result<()> {
-        let owner = |path: &Path| path.metadata().ok().map(|found| found.uid());
-        let user = owner(&self.config_path);
-        if user != Some(0) && path.ancestors().find_map(owner) == user {
+        let user = files::owner(&self.config_path);
+        if user != Some(0) && path.ancestors().find_map(files::owner) == user {
             store::prepare_state_dir(path, None)?;
             // Best effort: FAT has no owners.
             let _ = lchown(path, user, None);

@@ -34,7 +34,8 @@ pub fn add(site: &Site, draft: Draft, replace: bool) -> Result<Added> {
         return Err(in_the_config(site, &name));
     }
     // By itself first, so that a mistake leaves no trace on the disk.
-    admit(&draft, config.clone(), &zones)?;
+    let check_zone = |name: &str| zones.check(name);
+    draft.build(config.clone(), &check_zone)?;
 
     let mut edit = Edit::begin(site, &config)?;
     let old_place = edit.position(draft.name());
@@ -44,7 +45,7 @@ pub fn add(site: &Site, draft: Draft, replace: bool) -> Result<Added> {
     old_place.map(|index| edit.registry.jobs.remove(index));
     let (with_others, _, verdict) = edit.judge(config, &zones);
     verdict.map_err(refusal)?;
-    let (job, mut warnings) = admit(&draft, with_others, &zones)?;
+    let (job, mut warnings) = draft.build(with_others, &check_zone)?;
     let jobs = &mut edit.registry.jobs;
     jobs.insert(old_place.unwrap_or(jobs.len()), draft);
     edit.commit()?;
@@ -95,14 +96,6 @@ fn read_config(site: &Site, zones: &Finder) -> Result<(Config, Environment)> {
 
 fn in_the_config(site: &Site, name: &str) -> Error {
     Error::invalid(format!("job {name} is in {}; edit it there", site.config_path().display()))
-}
-
-fn admit(draft: &Draft, mut config: Config, zones: &Finder) -> Result<(JobSpec, Vec<String>)> {
-    let check_zone = |name: &str| zones.check(name);
-    let mut reader = Reader::new("", &check_zone);
-    draft.admit_to(&mut config, &mut reader);
-    reader.problems.verdict()?;
-    Ok((config.jobs.pop().unwrap_or_else(|| JobSpec::named(draft.name())), reader.warnings))
 }
 
 fn refusal(problem: Error) -> Error {

@@ -10,6 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, symlink};
 use std::path::{Path, PathBuf};
 
+use super::files::owner;
 use super::{Places, SYSTEM_CONFIG, Site, resolved};
 use crate::store::is_in_ram;
 use crate::sys::users::effective_uid;
@@ -31,7 +32,6 @@ impl Site {
     /// Where a runner of this config may be, likeliest first. Anyone can make a folder in
     /// `/dev/shm`, so one counts only if its owner has a say over the config's jobs anyway.
     pub fn run_dirs(&self, places: &Places) -> Vec<PathBuf> {
-        let owner = |path: &Path| path.metadata().ok().map(|file| file.uid());
         let trusted =
             [Some(0), Some(effective_uid()), owner(&self.config_path), owner(&places.state_dir)];
         let mut found = Vec::from_iter(places.run_dir.clone());

@@ -159,7 +159,7 @@ fn any_value_of_any_key_is_taken_or_refused() {
         }
         draft.set(key, &mutate_text(&mut rng, &values, TOKENS));
         let reread = parse(&format!("jobs:\n{draft}")).map(|mut config| config.jobs.remove(0));
-        assert_eq!(draft.build().ok(), reread.ok(), "seed {seed}:\n{draft}");
+        assert_eq!(built(&draft).ok(), reread.ok(), "seed {seed}:\n{draft}");
     }
 }
 
@@ -186,10 +186,15 @@ fn any_text_survives_the_registry() {
     }
 }
 
+/// In a config with no defaults.
+fn built(draft: &Draft) -> Result<JobSpec, rota::Error> {
+    draft.build(rota::config::Config::default(), &|_| Ok(())).map(|(job, _)| job)
+}
+
 fn draft_with_run(draft: &Draft) -> Result<JobSpec, rota::Error> {
     let mut draft = draft.clone();
     draft.set(Key::Run, "ls");
-    draft.build()
+    built(&draft)
 }
 
 #[test]
@@ -228,10 +233,10 @@ fn a_damaged_dotenv_never_shows_its_text() {
 fn an_embedded_job_runs_a_function() {
     let mut draft = Draft::with_keys("a", &[("every", "1h"), ("max-age", "1")]).unwrap();
     draft.set_function(Key::Run, 7);
-    assert!(draft.build().unwrap_err().to_string().contains("`max_age` is only for"));
+    assert!(built(&draft).unwrap_err().to_string().contains("`max_age` is only for"));
 
     let mut draft = Draft::with_keys("a", &[("every", "1h")]).unwrap();
     draft.set_function(Key::Run, 7);
-    let job = draft.build().unwrap();
+    let job = built(&draft).unwrap();
     assert!(job.run() == Command::Function(7) && job.timing() == Timing::Every(Span::HOUR));
 }
