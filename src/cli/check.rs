@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::next::Starts;
+use super::timing::{Starts, timing_in_words};
 use super::{Arguments, Command, Flag, Role, print, warn};
 use crate::config::hints::quoted;
-use crate::config::{self, Environment, JobSpec, Key, Scalar, Shown, Timing};
+use crate::config::{self, Environment, JobSpec, Key, Scalar, Shown};
 use crate::error::{Error, Result};
 use crate::launch::Launcher;
 use crate::schedule::Zones;
@@ -66,19 +66,6 @@ pub(super) fn warn_of_missing_programs(
                 quoted(program)
             ));
         }
-    }
-}
-
-pub(super) fn timing_in_words(job: &JobSpec) -> String {
-    match job.timing() {
-        Timing::Cron(cron) => cron.in_words(),
-        Timing::Every(period) if job.is_rare() => format!("every {period}, first after {period}"),
-        Timing::Every(period) => format!("every {period}"),
-        Timing::Boot => "once per boot".into(),
-        Timing::Always => "kept running".into(),
-        Timing::Manual => "only when triggered".into(),
-        Timing::Watch(_) => "when a watched path changes".into(),
-        Timing::Queue(_) => "for each message".into(),
     }
 }
 

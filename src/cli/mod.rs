@@ -14,6 +14,7 @@ mod registry;
 mod run;
 mod status;
 mod steer;
+mod timing;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;

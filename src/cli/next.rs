@@ -2,18 +2,14 @@
 
 use std::io::{self, Write};
 
-use super::check::timing_in_words;
+use super::timing::{FROM, Starts, from, timing_in_words};
 use super::{Arguments, Command, Flag, Role, print, warn};
-use crate::config::hints::quoted;
-use crate::config::{JobSpec, Timing};
+use crate::config::Timing;
 use crate::error::{Error, Result};
 use crate::limits::{DEFAULT_LISTED_SLOTS, MAX_LISTED_SLOTS};
-use crate::schedule::{Cron, Zone, ZoneSource, parse_rfc3339};
+use crate::schedule::{Cron, Zone, ZoneSource};
 use crate::site::{Loaded, device_zone, named_zone};
-use crate::sys::clock;
-use crate::time::{Span, Wall};
-
-pub(super) const FROM: Flag = Flag::with_value("from", "RFC3339", "Start at this time, not now");
+use crate::time::Span;
 
 pub const NEXT: Command = Command {
     name: "next",
@@ -29,52 +25,6 @@ pub const NEXT: Command = Command {
     run,
 };
 
-/// When something is due, under a runner that starts at a given time.
-#[derive(Clone, Copy)]
-pub(super) struct Starts<'a> {
-    pub timing: Timing<'a>,
-    pub zone: &'a Zone,
-    pub jitter: Span,
-    /// Whether an `every` job waits a period before its first run.
-    waits_first: bool,
-}
-
-impl<'a> Starts<'a> {
-    pub fn of(job: &'a JobSpec, zone: &'a Zone, device: u32) -> Self {
-        let timing = if job.enabled() { job.timing() } else { Timing::Manual };
-        Self { timing, zone, jitter: job.jitter_offset(device), waits_first: job.is_rare() }
-    }
-
-    /// `None` if the time does not decide it.
-    pub fn first(&self, start: Wall) -> Option<Wall> {
-        match self.timing {
-            Timing::Every(period) if self.waits_first => Some(start + period + self.jitter),
-            Timing::Every(_) => Some(start + self.jitter),
-            _ => self.following(start),
-        }
-    }
-
-    fn following(&self, slot: Wall) -> Option<Wall> {
-        match self.timing {
-            Timing::Cron(cron) => {
-                Some(cron.next_after(slot - self.jitter, self.zone)? + self.jitter)
-            }
-            Timing::Every(period) => Some(slot + period).filter(|&next| next < Wall::MAX),
-            _ => None,
-        }
-    }
-}
-
-pub(super) fn from(arguments: &Arguments) -> Result<Wall> {
-    let Some(typed) = arguments.value("from") else { return Ok(clock::now().wall) };
-    parse_rfc3339(typed).ok_or_else(|| {
-        Error::invalid(format!(
-            "--from {} is not a time such as 2027-03-28T02:30:00+01:00 or 2027-03-28T01:30:00Z",
-            quoted(typed)
-        ))
-    })
-}
-
 fn run(arguments: &Arguments) -> Result<u8> {
     let subject = arguments.operand(0)?.unwrap_or_default();
     let asked = arguments.value("tz").map(|name| build(named_zone(name).map_err(Error::invalid)?));
@@ -83,9 +33,7 @@ fn run(arguments: &Arguments) -> Result<u8> {
         Ok(cron) => {
             let zone = asked.map_or_else(|| usual_zone(arguments), Ok)?;
             cron.advice().inspect(|advice| warn(advice));
-            let (timing, jitter) = (Timing::Cron(cron), Span::ZERO);
-            let starts = Starts { timing, zone: &zone, jitter, waits_first: false };
-            list(arguments, &cron.in_words(), starts, &zone)
+            list(arguments, &cron.in_words(), Starts::of_expression(cron, &zone), &zone)
         }
         Err(fault) => {
             let loaded = arguments.site()?.load();

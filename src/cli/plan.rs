@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::check::timing_in_words;
-use super::next::{FROM, Starts, from};
+use super::timing::{FROM, Starts, from, timing_in_words};
 use super::{Arguments, Command, Flag, Role, print};
 use crate::config::values::duration;
 use crate::config::{JobSpec, Timing};

@@ -1,7 +1,8 @@
 //! `rota add` and `rota remove`.
 
 use super::arguments::text;
-use super::check::{timing_in_words, warn_of_missing_programs};
+use super::check::warn_of_missing_programs;
+use super::timing::timing_in_words;
 use super::{Arguments, Command, Flag, Role, print, warn};
 use crate::config::keys::Kind;
 use crate::config::{Draft, Key};

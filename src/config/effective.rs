@@ -2,7 +2,8 @@
 
 use super::keys::{Key, Kind};
 use super::queue_address::WithoutPassword;
-use super::spec::{Command, JobSpec, Texts};
+use super::spec::JobSpec;
+use super::terms::{Command, Texts};
 use super::values::size_text;
 use crate::time::Span;
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names::Names;
 use super::problems::Problems;
-use super::spec::Texts;
+use super::terms::Texts;
 use super::values::{duration, is_variable_name};
 use crate::error::{Error, Result};
 use crate::limits::{MAX_ENV_BYTES, MAX_JOB_BYTES, MAX_VARIABLES, MIN_PERIOD};

@@ -1,7 +1,7 @@
 //! How busybox crond reads a line. It refuses little, so a slip often ran at other times than
 //! were meant; those are the times that are imported, with a note.
 
-use super::crontab::{Task, When, is_unfinished, take_when};
+use super::line::{Task, When, is_unfinished, take_when};
 use crate::schedule::{Cron, Field, Values};
 
 /// A backslash at the very end joins the next line on, even to a comment.

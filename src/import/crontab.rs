@@ -1,5 +1,6 @@
 //! Reading a crontab line by line into jobs, comments and notes.
 
+use super::line::Task;
 use super::names::Names;
 use super::{Crontab, Dialect, busybox, vixie};
 use crate::config::Key;
@@ -28,16 +29,6 @@ pub(super) struct Job {
 /// A key and its value. Each variable is one setting of [`Key::Env`], as `NAME=value`.
 /// Values are shared, since every job repeats the variables above it.
 pub(super) type Setting = (Key, std::rc::Rc<str>);
-
-/// A job's line, taken apart by its dialect.
-#[derive(Default)]
-pub(super) struct Task {
-    /// `None` for `@reboot`.
-    pub schedule: Option<String>,
-    pub user: Option<String>,
-    pub command: String,
-    pub stdin: String,
-}
 
 struct Variable {
     name: String,
@@ -272,52 +263,4 @@ fn note_lookalikes(text: &str, notes: &mut Vec<String>) {
         let kinds = kinds.join(" and ");
         notes.push(format!("holds {kinds}; if the plain character was meant, retype it"));
     }
-}
-
-/// Takes a word off the front. A pasted no-break space ends a word too: it can mean nothing else.
-pub(super) fn take_word<'a>(text: &mut &'a str) -> &'a str {
-    let is_blank = |character| matches!(character, ' ' | '\t' | '\u{a0}');
-    let (word, rest) = text.split_once(is_blank).unwrap_or((text, ""));
-    *text = rest.trim_start_matches(is_blank);
-    word
-}
-
-/// The time fields of a line.
-pub(super) enum When<'a> {
-    Boot,
-    Nickname(&'a str),
-    Fields([&'a str; 5]),
-}
-
-pub(super) fn take_when<'a>(text: &mut &'a str) -> Result<When<'a>, String> {
-    let first = take_word(text);
-    if first.eq_ignore_ascii_case("@reboot") {
-        return Ok(When::Boot);
-    }
-    if first.starts_with('@') {
-        return Ok(When::Nickname(first));
-    }
-    let mut fields = [first; 5];
-    fields[1..].fill_with(|| take_word(text));
-    if text.is_empty() {
-        return Err("it is neither NAME=value nor five time fields and a command".into());
-    }
-    Ok(When::Fields(fields))
-}
-
-/// Whether a command was cut inside quotes or brackets.
-pub(super) fn is_unfinished(command: &str) -> bool {
-    let (mut quote, mut depth, mut bytes) = (None, 0, command.bytes());
-    while let Some(byte) = bytes.next() {
-        match (quote, byte) {
-            (Some(open), _) if byte == open => quote = None,
-            (Some(b'\''), _) => {}
-            (_, b'\\') => _ = bytes.next(),
-            (None, b'"' | b'\'' | b'`') => quote = Some(byte),
-            (None, b'(' | b'{') => depth += 1,
-            (None, b')' | b'}') => depth -= 1,
-            _ => {}
-        }
-    }
-    quote.is_some() || depth > 0
 }

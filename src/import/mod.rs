@@ -2,6 +2,7 @@
 
 mod busybox;
 mod crontab;
+mod line;
 mod names;
 mod render;
 mod vixie;

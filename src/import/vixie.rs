@@ -1,6 +1,6 @@
 //! How Debian's cron and cronie read a line. Where the two differ, Debian's is followed.
 
-use super::crontab::{Task, When, is_unfinished, take_when, take_word};
+use super::line::{Task, When, is_unfinished, take_when, take_word};
 use crate::schedule::{Cron, Field};
 
 /// What cron gives a job unless the crontab says otherwise, besides the user's name and home.

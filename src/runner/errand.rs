@@ -6,7 +6,7 @@
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 
-use crate::limits::{ERRAND_TIMEOUT, PIPE_BYTES};
+use crate::limits::{ERRAND_TIMEOUT, PIPE_BYTES, RELOAD_AFTER_RENAME};
 use crate::sys::poll::{self, Interest};
 use crate::sys::process::{self, Pid};
 use crate::sys::signals::{self, Signal};
@@ -65,5 +65,34 @@ impl Errand {
                 result => return result,
             }
         }
+    }
+}
+
+/// An errand, and when the next is due.
+#[derive(Default)]
+pub struct Chore {
+    pub errand: Option<Errand>,
+    pub due: Option<Uptime>,
+}
+
+impl Chore {
+    pub fn deadline(&self) -> Option<Uptime> {
+        self.errand.as_ref().map(|errand| errand.deadline).or(self.due)
+    }
+
+    pub fn is_due(&self, now: Uptime) -> bool {
+        self.errand.is_none() && self.due.is_some_and(|due| due <= now)
+    }
+
+    pub fn collect(&mut self) -> Option<Vec<u8>> {
+        let result = self.errand.as_mut()?.collect()?;
+        self.errand = None;
+        Some(result)
+    }
+
+    /// One that cannot be started is tried again later.
+    pub fn begin(&mut self, errand: io::Result<Errand>, now: Uptime) {
+        self.due = errand.is_err().then_some(now + RELOAD_AFTER_RENAME);
+        self.errand = errand.ok();
     }
 }

@@ -1,17 +1,11 @@
-//! Reading the config again, in a child, and noticing when that is due.
+//! Noticing when the config is to be read again, and taking it in.
 
-use std::ffi::OsStr;
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
-
-use super::clients::Awaits;
+use super::clients::{Awaits, Client};
 use super::errand::Errand;
 use super::home::Home;
 use super::requests::refuse;
 use super::sink::sink;
+use super::survey::Survey;
 use super::watches::Meaning;
 use super::{Runner, job_with_key};
 use crate::config::Timing;
@@ -21,91 +15,9 @@ use crate::error::{Error, Result};
 use crate::ledger::Ledger;
 use crate::ledger::job_log::JobLogs;
 use crate::limits::{RELOAD_AFTER_RENAME, RELOAD_AFTER_SAVE};
-use crate::site::{Loaded, Site};
-use crate::store::is_in_ram;
+use crate::site::Loaded;
 use crate::sys::clock;
-use crate::sys::users::group_named;
-use crate::text::fingerprint;
 use crate::time::{Span, Uptime};
-
-/// What the child that loads finds out.
-#[derive(Serialize, Deserialize)]
-pub struct Survey<'a> {
-    /// Where the links in the config's path lead by now.
-    config_path: &'a [u8],
-    /// Without its jobs.
-    pub loaded: Loaded,
-    /// Still encoded: most are unchanged, and a second copy of all at once would grow the heap.
-    jobs: &'a [u8],
-    /// Of all that was loaded, to tell whether a reload changed anything.
-    digest: u32,
-    pub group: Option<u32>,
-    state_is_in_ram: bool,
-}
-
-impl<'a> Survey<'a> {
-    pub fn start(site: &Site, fallback: bool) -> io::Result<Errand> {
-        Errand::start(None, &|| {
-            let (mut site, mut jobs) = (site.clone(), Vec::new());
-            site.move_to(site.destination());
-            let config_path = site.config_path().as_os_str().as_bytes();
-            let survey = site.load_for_runner(fallback).map(|mut loaded| {
-                // If it cannot be made, the first save says why.
-                let _ = site.open_state(&loaded.places, &loaded.settings);
-                let digest = fingerprint(&[&postcard::to_allocvec(&loaded).unwrap_or_default()]);
-                for job in std::mem::take(&mut loaded.jobs) {
-                    jobs.extend(postcard::to_allocvec(&job).unwrap_or_default());
-                }
-                let group = loaded.settings.control_group.as_deref().and_then(group_named);
-                let state_is_in_ram = is_in_ram(&loaded.places.state_dir);
-                Survey { config_path, loaded, jobs: &jobs, digest, group, state_is_in_ram }
-            });
-            postcard::to_allocvec(&survey.map_err(|error| error.to_string()))
-        })
-    }
-
-    fn config_path(&self) -> &'a Path {
-        Path::new(OsStr::from_bytes(self.config_path))
-    }
-
-    pub fn decode(bytes: &'a [u8]) -> Result<Self> {
-        match postcard::from_bytes::<std::result::Result<Self, String>>(bytes) {
-            Ok(survey) => survey.map_err(Error::invalid),
-            Err(_) => Err(Error::failed(
-                "the config could not be read: its disk hangs, or memory is short",
-            )),
-        }
-    }
-}
-
-/// An errand, and when the next is due.
-#[derive(Default)]
-pub struct Chore {
-    pub errand: Option<Errand>,
-    pub due: Option<Uptime>,
-}
-
-impl Chore {
-    pub fn deadline(&self) -> Option<Uptime> {
-        self.errand.as_ref().map(|errand| errand.deadline).or(self.due)
-    }
-
-    fn is_due(&self, now: Uptime) -> bool {
-        self.errand.is_none() && self.due.is_some_and(|due| due <= now)
-    }
-
-    fn collect(&mut self) -> Option<Vec<u8>> {
-        let result = self.errand.as_mut()?.collect()?;
-        self.errand = None;
-        Some(result)
-    }
-
-    /// One that cannot be started is tried again later.
-    fn begin(&mut self, errand: io::Result<Errand>, now: Uptime) {
-        self.due = errand.is_err().then_some(now + RELOAD_AFTER_RENAME);
-        self.errand = errand.ok();
-    }
-}
 
 impl Runner {
     pub(super) fn reload_now(&mut self) {
@@ -162,7 +74,7 @@ impl Runner {
         if self.watching.is_due(now) {
             self.start_watching();
         }
-        let is_answerable = |client: &super::clients::Client| client.awaits == Awaits::ThisLoad;
+        let is_answerable = |client: &Client| client.awaits == Awaits::ThisLoad;
         if self.loading.errand.is_none()
             && self.watching.errand.is_none()
             && self.clients.all().iter().any(is_answerable)
