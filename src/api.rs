@@ -9,9 +9,11 @@ use crate::control::status::Status;
 use crate::control::{Control, Request};
 use crate::engine::Fault;
 use crate::error::{Error, Result};
+use crate::queue::with_queue;
 use crate::runner::{self, Options};
 use crate::site::Site;
 use crate::sys::fd::each_number_in;
+use crate::text::ShellWord;
 
 /// One config on this device, and its runner if it has one.
 ///
@@ -75,7 +77,7 @@ impl Rota {
 
     /// Adds a message to a job's queue, durably.
     pub fn push(&self, job: &str, message: &[u8]) -> Result<()> {
-        crate::queue::with_queue(&self.site, job, &mut |queue| queue.push(&[message]))
+        with_queue(&self.site, job, &mut |queue| queue.push(&[message]))
     }
 
     /// The runner's status or, if there is none, what is stored; [`Status::pid`] tells which.
@@ -138,7 +140,7 @@ impl Job {
         match self.program.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
             [] => {}
             // A command of one word goes to the shell.
-            [program] => draft.set(Key::Run, &format!("exec {}", crate::text::ShellWord(program))),
+            [program] => draft.set(Key::Run, &format!("exec {}", ShellWord(program))),
             words => draft.set_command(Key::Run, words),
         }
         Ok(draft)

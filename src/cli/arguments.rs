@@ -7,7 +7,7 @@ use lexopt::{Arg, Parser};
 
 use super::COMMANDS;
 use crate::config::Key;
-use crate::config::hints::{quoted, suggestion};
+use crate::config::hints::{nearest, quoted, suggestion};
 use crate::config::keys::Kind;
 use crate::config::values::flag_word;
 use crate::error::{Error, Result};
@@ -208,7 +208,7 @@ fn read_flag(
     } else {
         let mut names: Vec<&str> = all_flags.map(|flag| flag.name).collect();
         names.extend_from_slice(if takes_keys { Key::NAMES } else { &[] });
-        let hint = match crate::config::hints::nearest(long.unwrap_or_default(), &names) {
+        let hint = match nearest(long.unwrap_or_default(), &names) {
             Some(name) if long.is_some() => format!("did you mean `--{}`?", name.replace('_', "-")),
             _ if takes_keys => "put `--` before the job's command".into(),
             _ => "--help lists the options".into(),

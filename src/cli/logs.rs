@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::{Arguments, Command, Flag, Role, print};
 use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::job_log;
 use crate::sys::inotify::{ARRIVED, Inotify, WRITTEN};
 use crate::sys::poll::{self, Interest};
@@ -25,12 +25,8 @@ pub const LOGS: Command = Command {
 fn logs(arguments: &Arguments) -> Result<u8> {
     let (site, job) = (arguments.site()?, arguments.operand(0)?);
     let status = Control::new(&site).status(job)?;
-    let no_logs = || {
-        Error::new(
-            crate::ErrorKind::NoRunner,
-            "there are no logs: no runner has run since the boot",
-        )
-    };
+    let no_logs =
+        || Error::new(ErrorKind::NoRunner, "there are no logs: no runner has run since the boot");
     let run_dir = status.run_dir.as_deref().map(Path::new).ok_or_else(no_logs)?;
     let changes = arguments.has("follow").then(Inotify::new).transpose()?;
     if let Some(changes) = &changes {

@@ -8,6 +8,7 @@ use crate::config::keys::Kind;
 use crate::config::{Draft, Key};
 use crate::control::Control;
 use crate::error::{Error, Result};
+use crate::text::Printable;
 
 pub const ADD: Command = Command {
     name: "add",
@@ -62,5 +63,5 @@ fn add(arguments: &Arguments) -> Result<u8> {
 fn remove(arguments: &Arguments) -> Result<u8> {
     let name = arguments.operand(0)?.unwrap_or_default();
     Control::new(&arguments.site()?).remove(name)?.inspect(|warning| warn(warning));
-    print(&mut |out| writeln!(out, "removed {}", crate::text::Printable(name.as_bytes())))
+    print(&mut |out| writeln!(out, "removed {}", Printable(name.as_bytes())))
 }

@@ -7,6 +7,12 @@ use crate::limits::{
     DEFAULT_BACKOFF, DEFAULT_GRACE, DEFAULT_QUEUE_BYTES, MAX_PROCESSES, MAX_RETRIES, MIN_PERIOD,
 };
 use crate::time::Span;
+use Kind::{
+    Address, Choice, Command, Duration, Flag, Line, Number, Paths, Schedule, Size, Text, Variables,
+};
+use class::{
+    ALWAYS, ANY, BOOT, CRON, EVERY, FOLDER_QUEUE, QUEUE, RARE, REDIS_QUEUE, TASK, WATCH, WORKER,
+};
 
 /// What a key's value looks like.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,6 +82,8 @@ impl Kind {
 
 /// Sets of jobs, by what makes them due.
 pub mod class {
+    use crate::config::hints::one_of;
+
     pub const CRON: u16 = 1;
     pub const EVERY: u16 = 1 << 1;
     pub const BOOT: u16 = 1 << 2;
@@ -113,7 +121,7 @@ pub mod class {
                 words.push(name);
             }
         }
-        crate::config::hints::one_of(&words)
+        one_of(&words)
     }
 }
 
@@ -168,13 +176,6 @@ macro_rules! declare {
     };
 }
 pub(super) use declare;
-
-use Kind::{
-    Address, Choice, Command, Duration, Flag, Line, Number, Paths, Schedule, Size, Text, Variables,
-};
-use class::{
-    ALWAYS, ANY, BOOT, CRON, EVERY, FOLDER_QUEUE, QUEUE, RARE, REDIS_QUEUE, TASK, WATCH, WORKER,
-};
 
 pub(super) const PERIOD: Kind = Duration(MIN_PERIOD.millis() as u8);
 pub(super) const FIRST_CHOICE: Option<i64> = Some(0);

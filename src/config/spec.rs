@@ -142,7 +142,7 @@ impl JobSpec {
     }
 
     /// The cron expression as it was written.
-    pub fn cron_text(&self) -> Option<&str> {
+    pub(super) fn cron_text(&self) -> Option<&str> {
         self.value(Key::Cron)?.get(Cron::BYTES..).map(text_of)
     }
 

@@ -11,6 +11,7 @@ use super::hints::quoted_key;
 use super::keys::{Key, Kind};
 use super::problems::Problems;
 use crate::limits::{MAX_ALIAS_BYTES, MAX_REPAIRS, MAX_YAML_DEPTH, MAX_YAML_NODES};
+use crate::text::Printable;
 
 /// It comes with text copied from a web page, and neither YAML nor a shell takes it for a space.
 pub const NO_BREAK_SPACE: char = '\u{a0}';
@@ -216,7 +217,7 @@ impl<'a> Builder<'a> {
         let event = self.parser.next_event().unwrap_or(Ok((Event::StreamEnd, Span::default())));
         event.map_err(|error| Failure {
             line: error.marker().line(),
-            cause: crate::text::Printable(error.info().as_bytes()).to_string(),
+            cause: Printable(error.info().as_bytes()).to_string(),
             is_syntax: true,
         })
     }

@@ -16,6 +16,7 @@ use crate::launch::tree::Tree;
 use crate::limits::{MAX_NAME_BYTES, RUNNER_PATIENCE};
 use crate::site::flags::{self, PAUSE_NAME, Pauses};
 use crate::site::{self, Added, Places, Site};
+use crate::store::Folder;
 use crate::sys::process::Pid;
 use crate::sys::{fd, poll};
 use crate::time::{Span, Uptime};
@@ -93,7 +94,7 @@ impl<'a> Control<'a> {
         site::remove(self.site, job)?;
         let warning = self.announce_change();
         // Or a later job of that name would begin paused.
-        let _ = crate::store::Folder::open(&self.places.state_dir)
+        let _ = Folder::open(&self.places.state_dir)
             .and_then(|mut state| Pauses::set(&mut state, Some(job), false));
         Ok(warning)
     }
@@ -176,7 +177,7 @@ impl<'a> Control<'a> {
             Err(error) => return Err(error),
         };
         if paused || state_dir.exists() {
-            let mut state = match crate::store::Folder::open(&state_dir) {
+            let mut state = match Folder::open(&state_dir) {
                 Ok(folder) => folder,
                 Err(_) => self.site.open_state(&self.places, &self.site.load()?.settings)?,
             };

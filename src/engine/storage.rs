@@ -1,7 +1,7 @@
 //! When the records of rare jobs go to flash, and what is known of that flash.
 
 use super::job::Presence;
-use super::{Engine, Mode, Record, backoff};
+use super::{Engine, Job, Mode, Record, backoff};
 use crate::limits::SAVE_RETRY;
 use crate::time::Uptime;
 
@@ -33,7 +33,7 @@ impl Saving {
 impl Engine {
     /// What belongs on flash, by job name.
     pub fn records(&self) -> impl Iterator<Item = (&str, &Record)> {
-        let is_kept = |job: &&super::Job| match job.presence {
+        let is_kept = |job: &&Job| match job.presence {
             Presence::Loaded => job.spec.is_rare(),
             Presence::Removed => false,
             Presence::Recorded => true,

@@ -7,6 +7,7 @@ mod names;
 mod render;
 mod vixie;
 
+use crate::config;
 use crate::error::{Error, Result};
 use crate::limits::MAX_FILE_BYTES;
 use crate::text::Printable;
@@ -53,7 +54,7 @@ pub fn import(
         ))
     })?;
     // The limits on a job are the config's to know.
-    let config = crate::config::parse(&imported.yaml).map_err(|problems| {
+    let config = config::parse(&imported.yaml).map_err(|problems| {
         Error::invalid(format!("the imported config would not load:\n{problems}"))
     })?;
     if config.jobs.is_empty() {

@@ -4,7 +4,7 @@ mod program;
 pub mod tree;
 mod variables;
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::fchown;
@@ -160,7 +160,6 @@ fn switch_user(name: &str) -> Result<User, Fault> {
 
 fn fail(fault: Fault, subject: &dyn Display, cause: &dyn Display) -> Fault {
     // In one write, so that it is one line among whatever else the pipe carries.
-    let _ = io::stderr()
-        .write_all(fmt::format(format_args!("{fault}: {subject}: {cause}\n")).as_bytes());
+    let _ = io::stderr().write_all(format!("{fault}: {subject}: {cause}\n").as_bytes());
     fault
 }

@@ -1,5 +1,6 @@
 //! Finding and signalling everything that a run started.
 
+use std::fmt;
 use std::fs::File;
 use std::io::Read;
 
@@ -197,11 +198,7 @@ fn numbers(text: &[u8]) -> impl Iterator<Item = i64> {
     words.map(|word| word.parse().unwrap_or(0))
 }
 
-fn read_proc<'a>(
-    pid: Pid,
-    file: std::fmt::Arguments<'_>,
-    buffer: &'a mut [u8],
-) -> Option<&'a [u8]> {
+fn read_proc<'a>(pid: Pid, file: fmt::Arguments<'_>, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
     let path: heapless::String<48> = heapless::format!("/proc/{}/{file}", pid.0).ok()?;
     let filled = File::open(path.as_str()).ok()?.read(buffer).ok()?;
     buffer.get(..filled)

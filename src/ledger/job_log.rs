@@ -2,9 +2,9 @@
 //!
 //! A line is `TIME [PID] TEXT`, with the text already made printable.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::engine::Pid;
@@ -70,7 +70,7 @@ impl JobLogs {
             (file, size) = (open()?, 0);
         }
         if size == 0 && self.is_shared {
-            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o640))?;
+            file.set_permissions(Permissions::from_mode(0o640))?;
         }
         file.write_all(lines)
     }

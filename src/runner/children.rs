@@ -5,7 +5,7 @@ use std::os::fd::AsRawFd;
 
 use super::Runner;
 use super::spawn::{Message, REPORT_BYTES};
-use crate::engine::{Exit, Fault, Force, Outcome, Pid, Role, RunId, Verdict};
+use crate::engine::{Cause, Exit, Fault, Force, Outcome, Pid, Role, RunId, Verdict};
 use crate::launch::tree::{Tree, may_have_strays};
 use crate::limits::{LINGER_CHECK, PIPE_BYTES, SPARE_DESCRIPTORS};
 use crate::queue::{Failure, Link, Report};
@@ -150,7 +150,7 @@ impl Runner {
 
     fn is_feeder(&self, place: usize) -> bool {
         let run = self.children[place].as_ref().and_then(|child| self.engine.run(child.run));
-        run.is_some_and(|(run, _)| run.cause == crate::engine::Cause::Feeder)
+        run.is_some_and(|(run, _)| run.cause == Cause::Feeder)
     }
 
     fn leader_exited(&mut self, place: usize, exit: Exit) {

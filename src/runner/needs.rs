@@ -1,6 +1,7 @@
 //! Whether a job's `needs` are met. This can hang on a dead mount, so it runs in a child.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -42,10 +43,7 @@ fn is_mounted(path: &Path) -> bool {
     // Listing it sets off an automount, and fails if the stick was pulled or the server is gone.
     let listed = fs::read_dir(path).and_then(|mut entries| entries.next().transpose());
     let answers = listed.err().is_none_or(|error| {
-        matches!(
-            error.kind(),
-            std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::NotADirectory
-        )
+        matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::NotADirectory)
     });
     let Some(path) = real_path(path).filter(|_| answers) else { return false };
     let mut point = Vec::new();

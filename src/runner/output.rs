@@ -1,6 +1,6 @@
 //! Reading what jobs print, and cutting it into lines for the log and for the job's own file.
 
-use std::fmt::Write as _;
+use std::fmt::{self, Write as _};
 use std::io::{ErrorKind, PipeReader, Read};
 use std::ops::Range;
 use std::os::fd::AsFd;
@@ -211,8 +211,8 @@ impl FileBatch<'_> {
     }
 }
 
-impl std::fmt::Write for FileBatch<'_> {
-    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+impl fmt::Write for FileBatch<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
         // Escapes can make one line longer than the batch.
         self.make_room(text.len());
         self.bytes.write_str(text)

@@ -5,7 +5,7 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -98,8 +98,7 @@ impl Watches {
         own.entry(&run_dir.join(SOCKET_NAME), LEFT, Meaning::Renamed);
         let has_zone = DEVICE_ZONE_FILES.iter().any(|file| Path::new(file).exists());
         for file in DEVICE_ZONE_FILES {
-            let follow =
-                |link: &std::path::PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+            let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
             for step in std::iter::successors(Some(file.into()), follow).take(MAX_LINKS) {
                 if !own.itself(&step, SAVED | TOUCHED | GONE | LINK_ITSELF, Meaning::Saved)
                     && !has_zone

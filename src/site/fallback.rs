@@ -4,7 +4,7 @@ use std::fs;
 
 use super::files::{self, Trust};
 use super::load::{Loaded, Sources};
-use super::{Places, Site};
+use super::{Places, Site, resolved};
 use crate::config::Config;
 use crate::store::{self, Disk};
 
@@ -33,7 +33,7 @@ impl Site {
         }
         // One from before `state_dir` was set would bring back jobs that are long gone.
         let usual = self.places_of(&Config::default()).state_dir;
-        if super::resolved(&usual) != super::resolved(&loaded.places.state_dir) {
+        if resolved(&usual) != resolved(&loaded.places.state_dir) {
             let _ = fs::remove_file(usual.join(config_name));
         }
     }

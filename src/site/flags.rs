@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::files::read_system;
@@ -17,7 +18,6 @@ pub const PAUSED_NAME: &str = "paused";
 
 /// Whether a flag lies at `path`, and not somebody's script, folder or data of the same name.
 pub fn is_raised(path: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
     let looks_like_one = |file: fs::Metadata| {
         file.is_file() && file.len() <= MAX_FLAG_BYTES && file.permissions().mode() & 0o111 == 0
     };

@@ -13,9 +13,10 @@ use std::io;
 use std::os::unix::fs::lchown;
 use std::path::{Component, Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 pub use load::Loaded;
 pub use registry::{Added, add, remove};
-use serde::{Deserialize, Serialize};
 pub use zones::{DEVICE_ZONE_FILES, ZoneSources, device_zone, named_zone};
 
 use crate::config::{Config, Draft, Settings};
@@ -25,7 +26,7 @@ use crate::sys::files::real_path;
 use crate::sys::users::{effective_uid, group_named};
 
 pub const CONFIG_NAME: &str = "rota.yml";
-pub const SYSTEM_CONFIG: &str = "/etc/rota/rota.yml";
+const SYSTEM_CONFIG: &str = "/etc/rota/rota.yml";
 /// Beside the config.
 pub const ENV_NAME: &str = ".env";
 /// In the state folder.

@@ -7,6 +7,8 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::fd::{check, own};
 
 /// A new name, which may have no content yet.
@@ -28,7 +30,7 @@ pub const LINK_ITSELF: u32 = libc::IN_DONT_FOLLOW;
 pub const OVERFLOW: u32 = libc::IN_Q_OVERFLOW;
 
 /// Paths that lead to one file share an id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WatchId(i32);
 
 pub struct Change<'a> {

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 use crate::control::status::{JobStatus, LastStatus, Status};
+use crate::limits::RECENT_OUTCOMES;
 use crate::text::Printable;
 use crate::time::Span;
 
@@ -91,7 +92,7 @@ impl Screen<'_> {
             };
             self.paint(colour, format_args!("{mark}"))?;
         }
-        let unused = crate::limits::RECENT_OUTCOMES.saturating_sub(job.recent.len());
+        let unused = RECENT_OUTCOMES.saturating_sub(job.recent.len());
         writeln!(self.out, "{:unused$} {:>6} {:>5}", "", short(job.runs), short(job.failures))
     }
 

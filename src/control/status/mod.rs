@@ -4,8 +4,9 @@ mod gather;
 
 use std::fmt::{self, Display};
 
-pub use gather::{Snapshot, find_job, state_problem, stored};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub use gather::{Snapshot, find_job, state_problem, stored};
 
 use crate::error::{Error, Result};
 use crate::schedule::{Zone, rfc3339_at_offset};
