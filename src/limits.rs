@@ -152,6 +152,8 @@ pub const MAX_FLAG_BYTES: u64 = 1024;
 pub const RELOAD_AFTER_SAVE: Span = Span::from_millis(50);
 /// From a file's going or coming to its reload, unless it is saved first: it may be half copied.
 pub const RELOAD_AFTER_RENAME: Span = Span::from_secs(2);
+/// Bufferfuls of changes to files that are read before a load, so that a busy file cannot put it off.
+pub const CHANGES_BEFORE_LOAD: usize = 16;
 /// A child that reads the config or sets up watches and takes longer has met a dead mount.
 pub const ERRAND_TIMEOUT: Span = Span::from_secs(20);
 /// How long a new runner waits for the lock, which a killed runner's newest child holds briefly.
@@ -177,11 +179,13 @@ pub const LOG_BATCH_BYTES: usize = 2048;
 pub const LOG_BUFFER_BYTES: usize = 256 << 10;
 /// A log, or a client following a run, that takes nothing for this long loses lines.
 pub const LOG_PATIENCE: Span = Span::from_secs(2);
-/// RAM for one job's recent output, at most and at least.
+/// RAM for one job's recent output.
 pub const JOB_LOG_BYTES: u64 = 64 << 10;
+/// The least that it shrinks to when the run folder is small.
 pub const SMALLEST_JOB_LOG_BYTES: u64 = 8 << 10;
-/// A run's tail, as hooks and `status JOB` get it: this many lines, or about this many bytes.
+/// Lines in a run's tail, as hooks and `status JOB` get it.
 pub const TAIL_LINES: usize = 20;
+/// Bytes after which no further line joins a tail.
 pub const TAIL_BYTES: usize = 4096;
 /// Lines of each tail in the status of all jobs.
 pub const STATUS_TAIL_LINES: usize = 5;
@@ -194,6 +198,8 @@ pub const MAX_CLIENTS: usize = 64;
 pub const MAX_WAITING_CLIENTS: usize = 48;
 /// How long a command waits for an answer that should come at once.
 pub const RUNNER_PATIENCE: Span = Span::from_secs(30);
+/// How long `stop` waits for the runner's process to go; a program that embeds it may live on.
+pub const EXIT_PATIENCE: Span = Span::from_millis(200);
 /// After this long with no output, `trigger --wait` says what the run is waiting for.
 pub const UNEXPLAINED_WAIT: Span = Span::SECOND;
 /// After this long on silent servers, `status` leaves the remaining queues uncounted.

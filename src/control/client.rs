@@ -13,7 +13,7 @@ use crate::config::Draft;
 use crate::config::hints::{quoted, unknown_job};
 use crate::error::{Error, ErrorKind, Result};
 use crate::launch::tree::Tree;
-use crate::limits::{MAX_NAME_BYTES, RUNNER_PATIENCE};
+use crate::limits::{EXIT_PATIENCE, MAX_NAME_BYTES, RUNNER_PATIENCE};
 use crate::site::flags::{self, PAUSE_NAME, Pauses};
 use crate::site::{self, Added, Places, Site};
 use crate::store::Folder;
@@ -211,9 +211,9 @@ impl<'a> Control<'a> {
             return Ok(());
         }
         let _ = connection.next(None);
-        // It closes the socket a moment before it exits; a program that embeds it may live on.
+        // It closes the socket a moment before it exits.
         let runner = Tree::of(Pid(pid.unwrap_or_default()), Uptime::ZERO);
-        for _ in (0..200).take_while(|_| runner.leader_is_alive()) {
+        for _ in (0..EXIT_PATIENCE.millis()).take_while(|_| runner.leader_is_alive()) {
             poll::wait(&mut [], Some(Span::from_millis(1)));
         }
         Ok(())

@@ -43,6 +43,7 @@ struct Runner {
     group: Option<u32>,
     log_override: Option<LogTarget>,
     is_on_fallback: bool,
+    /// Of what was last loaded.
     digest: u32,
     problems: problems::Problems,
 
@@ -72,10 +73,13 @@ struct Runner {
 
     loading: errand::Chore,
     watching: errand::Chore,
+    /// When next to look for processes whose end sends no signal.
     linger_check: Uptime,
+    /// When next to ask whether the clock is synchronised.
     sync_check: Uptime,
     /// No client is let in before then, since there was no descriptor for the last.
     listen_from: Uptime,
+    /// It has had one SIGINT.
     was_interrupted: bool,
     /// A stop file from before the start that could not be removed.
     stale_stop: Option<PathBuf>,

@@ -14,7 +14,7 @@ use crate::engine::Setup;
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
 use crate::ledger::job_log::JobLogs;
-use crate::limits::{RELOAD_AFTER_RENAME, RELOAD_AFTER_SAVE};
+use crate::limits::{CHANGES_BEFORE_LOAD, RELOAD_AFTER_RENAME, RELOAD_AFTER_SAVE};
 use crate::site::Loaded;
 use crate::sys::clock;
 use crate::time::{Span, Uptime};
@@ -65,7 +65,7 @@ impl Runner {
         if self.loading.is_due(now) {
             // Changes up to here are covered by this load, and any later one sets off another.
             self.watches.watch_own(&self.site, &self.places.state_dir, &self.home.path);
-            (0..16).all(|_| self.read_changes());
+            (0..CHANGES_BEFORE_LOAD).all(|_| self.read_changes());
             self.loading.begin(Survey::start(&self.site, self.is_on_fallback), now);
             if self.loading.errand.is_some() {
                 self.clients.begin_load();
