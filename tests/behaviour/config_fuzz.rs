@@ -188,7 +188,7 @@ fn any_text_survives_the_registry() {
 
 /// In a config with no defaults.
 fn built(draft: &Draft) -> Result<JobSpec, rota::Error> {
-    draft.build(rota::config::Config::default(), &|_| Ok(())).map(|(job, _)| job)
+    draft.build(Config::default(), &|_| Ok(())).map(|(job, _)| job)
 }
 
 fn draft_with_run(draft: &Draft) -> Result<JobSpec, rota::Error> {

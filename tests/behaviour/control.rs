@@ -79,7 +79,7 @@ fn a_stale_stop_file_is_removed_and_one_in_the_run_folder_is_obeyed() {
 fn somebodys_stop_script_is_neither_obeyed_nor_deleted() {
     let site = Site::new("jobs: {}");
     site.write("stop", "killall kiosk\n");
-    fs::set_permissions(site.path("stop"), PermissionsExt::from_mode(0o755)).unwrap();
+    chmod(&site.path("stop"), 0o755);
     let mut runner = site.start();
     site.write("pause", "#!/bin/sh\nmpc pause\n");
     site.ok(&["resume"]);
@@ -325,7 +325,7 @@ fn a_run_folder_that_has_other_uses_is_left_as_it_is() {
 
     fs::remove_dir_all(site.path("app")).unwrap();
     fs::create_dir(site.path("app")).unwrap();
-    fs::set_permissions(site.path("app"), PermissionsExt::from_mode(0o1777)).unwrap();
+    chmod(&site.path("app"), 0o1777);
     assert!(site.rota(&["run"]).stderr.contains("everyone can write there"));
     assert_eq!(mode(), 0o1777);
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Output, ROTA, Site};
+use crate::support::{Output, ROTA, Site, code_blocks};
 
 const CRON: &str = include_str!("../../docs/cron.md");
 const MOVING: &str = include_str!("../../docs/moving-from-cron.md");
@@ -22,8 +22,8 @@ fn each_command_prints_what_is_shown() {
     let mut commands = 0;
     for page in [CRON, MOVING] {
         let site = Site::empty();
-        for block in page.split("```").skip(1).step_by(2) {
-            match block.split_once('\n').unwrap() {
+        for block in code_blocks(page) {
+            match block {
                 ("yaml", config) => site.write("rota.yml", config),
                 ("crontab", crontab) => site.write("crontab", crontab),
                 ("console", session) => {

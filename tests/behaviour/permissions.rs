@@ -1,17 +1,12 @@
 //! Whose files the runner believes, and who may add jobs.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
-use std::path::Path;
+use std::fs;
+use std::os::unix::fs::{MetadataExt, chown, symlink};
 use std::process::Command;
 
-use crate::support::{Account, Output, Runner, Site};
+use crate::support::{Account, Output, Runner, Site, chmod};
 
 const REGISTRY: &str = ".rota/registry.yml";
-
-fn chmod(path: &Path, mode: u32) {
-    fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
-}
 
 fn owner_and_mode(site: &Site, name: &str) -> (u32, u32) {
     let file = fs::metadata(site.path(name)).unwrap();

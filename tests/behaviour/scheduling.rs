@@ -1,7 +1,6 @@
 //! What makes a job run, and what it is started with.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use crate::support::*;
 
@@ -152,7 +151,7 @@ fn a_list_is_never_seen_by_a_shell_and_a_plain_line_behaves_as_in_one() {
         "defaults: {start: manual}\njobs:\n  list: {run: [printf, '%s|', 'a b', '$HOME', ';', '']}\n  bare: {run: ./no-first-line x}\n  missing: {run: ./gone x}\n",
     );
     site.write("no-first-line", "echo $1 by the shell\n");
-    fs::set_permissions(site.path("no-first-line"), PermissionsExt::from_mode(0o755)).unwrap();
+    chmod(&site.path("no-first-line"), 0o755);
     let _runner = site.start();
     assert_eq!(site.ok(&["trigger", "list", "--wait"]).stdout, "a b|$HOME|;||");
     assert_eq!(site.ok(&["trigger", "bare", "--wait"]).stdout, "x by the shell\n");

@@ -49,6 +49,15 @@ pub fn ends(pid: u32) {
     eventually(&format!("process {pid} to end"), || (!is_alive(pid)).then_some(()));
 }
 
+pub fn chmod(path: &Path, mode: u32) {
+    fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap();
+}
+
+/// The language and the text of each code block on a page of the manual.
+pub fn code_blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
+}
+
 /// From a job's status.
 pub fn pids(job: &Value) -> Vec<u32> {
     job["pids"].as_array().unwrap().iter().map(|pid| pid.as_u64().unwrap() as u32).collect()
@@ -210,7 +219,7 @@ impl Account {
         site.write("rota.yml", config);
         // By another process: a file that this one has open for writing cannot be executed.
         assert!(site.program(&["cp", ROTA, "rota"]).status().unwrap().success());
-        fs::set_permissions(site.dir(), PermissionsExt::from_mode(0o755)).unwrap();
+        chmod(site.dir(), 0o755);
         for path in [site.dir(), &site.path("rota.yml")] {
             chown(path, Some(self.user), Some(self.group)).expect("these tests need root");
         }

@@ -6,8 +6,8 @@ use std::process::Command;
 use crate::support::*;
 
 fn blocks(language: &str) -> Vec<&'static str> {
-    let blocks = include_str!("../../docs/moving-from-tina4.md").split("```").skip(1).step_by(2);
-    blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+    let blocks = code_blocks(include_str!("../../docs/moving-from-tina4.md"));
+    blocks.filter(|block| block.0 == language).map(|block| block.1).collect()
 }
 
 #[test]

@@ -1,17 +1,7 @@
 //! Every guarantee names tests, and they exist.
 
-use std::fs;
-use std::path::Path;
-
 use crate::markdown::{Block, blocks};
-use crate::{in_repo, read};
-
-fn text_under(path: &Path) -> String {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.map(|entry| text_under(&entry.unwrap().path())).collect(),
-        Err(_) => fs::read_to_string(path).unwrap_or_default(),
-    }
-}
+use crate::{in_repo, read, text_under};
 
 #[test]
 fn every_guarantee_names_tests_that_exist() {

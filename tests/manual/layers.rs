@@ -1,9 +1,8 @@
 //! The code is laid out as the page on the architecture says.
 
 use std::fs;
-use std::path::Path;
 
-use crate::{in_repo, read};
+use crate::{in_repo, read, text_under};
 
 /// The modules in the page's table, top first.
 fn layers() -> Vec<String> {
@@ -18,13 +17,6 @@ fn layers() -> Vec<String> {
         .collect()
 }
 
-fn source_of(path: &Path) -> String {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.map(|entry| source_of(&entry.unwrap().path())).collect(),
-        Err(_) => fs::read_to_string(path.with_extension("rs")).unwrap_or_default(),
-    }
-}
-
 #[test]
 fn each_module_uses_only_those_below_it_and_the_lowest_are_pure() {
     let layers = layers();
@@ -35,7 +27,8 @@ fn each_module_uses_only_those_below_it_and_the_lowest_are_pure() {
     assert_eq!(layers.len(), declared);
     let first_pure = layers.iter().position(|name| name == "engine").unwrap();
     for (depth, name) in layers.iter().enumerate() {
-        let source = source_of(&in_repo("src").join(name));
+        let module = in_repo("src").join(name);
+        let source = text_under(&module) + &text_under(&module.with_extension("rs"));
         assert!(!source.is_empty(), "no module {name}");
         for above in &layers[..depth] {
             assert!(!source.contains(&format!("crate::{above}")), "{name} uses {above}");

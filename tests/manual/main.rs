@@ -25,6 +25,14 @@ fn read(path: &str) -> String {
     fs::read_to_string(in_repo(path)).unwrap_or_default()
 }
 
+/// Of a file, or of all those in a folder.
+fn text_under(path: &Path) -> String {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| text_under(&entry.unwrap().path())).collect(),
+        Err(_) => fs::read_to_string(path).unwrap_or_default(),
+    }
+}
+
 /// The standard output of a program that must succeed without complaint.
 #[track_caller]
 fn output_of(command: &mut Command) -> String {

@@ -2,12 +2,12 @@
 
 use super::Shop;
 use super::server::Redis;
+use crate::support::code_blocks;
 
 const PAGE: &str = include_str!("../../../docs/queues.md");
 
 fn block(kind: &str) -> &str {
-    let mut blocks = PAGE.split("```").skip(1).step_by(2);
-    blocks.find_map(|block| block.strip_prefix(kind)?.strip_prefix('\n')).unwrap()
+    code_blocks(PAGE).find(|block| block.0 == kind).unwrap().1
 }
 
 #[test]
