@@ -1,4 +1,5 @@
-//! `rota import`. The sample crontabs reboot, remount and delete: they are never run.
+//! `rota import`. The sample crontabs are invented, and what is expected of them is model-labelled.
+//! They reboot, remount and delete, so they are never run.
 
 use std::fs::{self, File};
 
