@@ -66,12 +66,14 @@ fn escaped(text: &str) -> String {
     if text.starts_with('.') { format!("\\&{text}") } else { text }
 }
 
-/// Code is bold, and a link is its text alone.
+/// Code is bold, and a link to another page is followed by that page's path.
 fn inline(text: &str) -> String {
     let mut text = text.replace("**", "");
     while let Some(middle) = text.find("](") {
         let end = middle + text[middle..].find(')').unwrap();
-        text.replace_range(middle..=end, "");
+        let page = text[middle + 2..end].split('#').next().unwrap();
+        let pointer = if page.is_empty() { String::new() } else { format!(" (docs/{page})") };
+        text.replace_range(middle..=end, &pointer);
         text.remove(text[..middle].rfind('[').unwrap());
     }
     let pieces = text.split('`').map(escaped).enumerate();
