@@ -13,7 +13,6 @@ use crate::engine::{Exit, Rejection, backoff};
 use crate::limits::{MAX_QUEUE_RECHECK, STOP_LOOK_PERIOD};
 use crate::sys::clock::{self, uptime};
 use crate::sys::poll::Interest;
-use crate::sys::process::own_pid;
 use crate::time::{Span, Uptime};
 
 /// The upkeep of a feeder that holds nothing.
@@ -38,8 +37,7 @@ struct Feeder<'a> {
 
 pub fn run<'a>(worker: Worker<'_>, source: Box<dyn Source + 'a>, stop: &'a Stop) {
     let Worker { job, number, launcher, run_dir, report, .. } = worker;
-    let seed = clock::now().wall.micros() ^ i64::from(own_pid().0) << 32;
-    let mut rng = Rng::with_seed(seed.cast_unsigned());
+    let mut rng = Rng::with_seed(clock::seed());
     let recheck = job.backoff().min(MAX_QUEUE_RECHECK);
     let mut feeder = Feeder {
         job,
