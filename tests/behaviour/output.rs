@@ -35,9 +35,13 @@ fn a_line_that_comes_in_pieces_is_one_line_and_a_long_one_keeps_its_characters()
 #[test]
 fn two_hundred_megabytes_with_no_newline_leave_the_logs_capped() {
     let site = Site::new(
-        "run_dir: ram\njobs:\n  flood: {start: boot, run: 'head -c 200000000 /dev/zero | tr \"\\0\" x'}\n  tick: {every: 10ms, run: 'true'}\n",
+        "run_dir: ram\njobs:\n  flood: {start: boot, run: sh flood}\n  tick: {every: 10ms, run: 'true'}\n",
     );
+    let part = "head -c 20000000 /dev/zero | tr '\\0' x && echo >> parts || exit\n";
+    site.write("flood", part.repeat(10));
     let mut runner = Runner::start_unheard(&site, Stdio::null());
+    // A debug build on a busy machine may need more than one wait for it all.
+    (1..=10).for_each(|parts| _ = site.lines("parts", parts));
     assert_eq!(site.job_when("flood", |job| job["runs"] == 1)["last"]["outcome"], "success");
     let kept: u64 = fs::read_dir(site.path("ram/rota-logs"))
         .unwrap()
