@@ -10,6 +10,12 @@ pub struct Printable<'a>(pub &'a [u8]);
 
 impl Display for Printable<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Nearly all output is plain ASCII, which needs no decoding.
+        if let Ok(text) = str::from_utf8(self.0)
+            && self.0.iter().all(|byte| matches!(byte, b' '..=b'~'))
+        {
+            return out.write_str(text);
+        }
         for chunk in self.0.utf8_chunks() {
             for piece in chunk.valid().split_inclusive(is_hazardous) {
                 out.write_str(piece.trim_end_matches(is_hazardous))?;

@@ -73,6 +73,8 @@ fn json_has_the_promised_fields_in_registration_order() {
     site.rota(&["trigger", "z", "--wait"]);
     let jobs = site.status()["jobs"].clone();
     assert_eq!([0, 1, 2].map(|index| jobs[index]["name"].as_str().unwrap()), ["z", "a", "m"]);
+    let typed: rota::Status = serde_json::from_value(site.status()).unwrap();
+    assert_eq!(typed.jobs[0].next.unwrap().to_string(), jobs[0]["next"]);
     let (job, last) = (&jobs[0], &jobs[0]["last"]);
     assert!(
         job["next"].as_str().unwrap().ends_with("T03:00:00+09:00")

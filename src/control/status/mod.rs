@@ -4,12 +4,12 @@ mod gather;
 
 use std::fmt::{self, Display};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use gather::{Snapshot, find_job, state_problem, stored};
 
 use crate::error::{Error, Result};
-use crate::schedule::{Zone, rfc3339_at_offset};
+use crate::schedule::{Zone, parse_rfc3339, rfc3339_at_offset};
 use crate::time::{Span, Wall};
 
 /// Precedes a status on the socket, whose layout may change from one release to the next.
@@ -130,7 +130,17 @@ impl Serialize for Timestamp {
 
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
-        Deserialize::deserialize(input).map(|(unix, offset)| Self { unix, offset })
+        if !input.is_human_readable() {
+            return Deserialize::deserialize(input).map(|(unix, offset)| Self { unix, offset });
+        }
+        let text = String::deserialize(input)?;
+        let as_if_utc = text
+            .get(.."0000-00-00T00:00:00".len())
+            .and_then(|local| parse_rfc3339(&format!("{local}Z")));
+        let (at, local) = parse_rfc3339(&text)
+            .zip(as_if_utc)
+            .ok_or_else(|| de::Error::custom("not an RFC 3339 time"))?;
+        Ok(Self { unix: at.secs(), offset: (local - at).secs() })
     }
 }
 
