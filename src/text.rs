@@ -16,19 +16,36 @@ impl Display for Printable<'_> {
         {
             return out.write_str(text);
         }
+        // Gathered, since binary output would otherwise cost several calls for each byte.
+        let mut batch = Batch::new();
         for chunk in self.0.utf8_chunks() {
-            for piece in chunk.valid().split_inclusive(is_hazardous) {
-                out.write_str(piece.trim_end_matches(is_hazardous))?;
-                match piece.chars().next_back().filter(|&last| is_hazardous(last)) {
-                    Some(last) if last.is_ascii() => write!(out, "\\x{:02x}", u32::from(last))?,
-                    Some(last) => write!(out, "{}", last.escape_unicode())?,
-                    None => {}
+            let invalid = chunk.invalid().iter().map(|&byte| Err(byte));
+            for piece in chunk.valid().chars().map(Ok).chain(invalid) {
+                if batch.capacity() - batch.len() < "\\u{2028}".len() {
+                    out.write_str(&batch)?;
+                    batch.clear();
+                }
+                match piece {
+                    Ok(character) if !is_hazardous(character) => batch.write_char(character)?,
+                    Ok(character) if !character.is_ascii() => {
+                        write!(batch, "{}", character.escape_unicode())?
+                    }
+                    Ok(character) => escape(&mut batch, character as u8)?,
+                    Err(byte) => escape(&mut batch, byte)?,
                 }
             }
-            chunk.invalid().iter().try_for_each(|byte| write!(out, "\\x{byte:02x}"))?;
         }
-        Ok(())
+        out.write_str(&batch)
     }
+}
+
+type Batch = heapless::String<512>;
+
+fn escape(batch: &mut Batch, byte: u8) -> fmt::Result {
+    let digit = |value: u8| b"0123456789abcdef"[usize::from(value & 15)];
+    batch.write_str(
+        str::from_utf8(&[b'\\', b'x', digit(byte >> 4), digit(byte)]).unwrap_or_default(),
+    )
 }
 
 /// Each line without its LF or CRLF. The last need not have one.
