@@ -12,10 +12,11 @@ package() {
 }
 
 if [ -e old.deb ]; then
+    # Or the commands would take it for the config.
+    mv rota.yml example
     check "install" package --install old.deb
     await "the service runs" rota status
-    mv rota.yml /etc/rota/rota.yml
-    cp /etc/rota/rota.yml example
+    cp example /etc/rota/rota.yml
     await "a job of the example succeeds" has_succeeded rota status --json
     rota add kept --start manual -- true >/dev/null
     rm old.deb
