@@ -156,6 +156,8 @@ pub const RELOAD_AFTER_RENAME: Span = Span::from_secs(2);
 pub const CHANGES_BEFORE_LOAD: usize = 16;
 /// A child that reads the config or sets up watches and takes longer has met a dead mount.
 pub const ERRAND_TIMEOUT: Span = Span::from_secs(20);
+/// How long the start, and changes to files, wait for watches to be set up.
+pub const WATCH_PATIENCE: Span = Span::SECOND;
 /// How long a new runner waits for the lock, which a killed runner's newest child holds briefly.
 pub const LOCK_PATIENCE: Span = Span::from_millis(300);
 

@@ -15,7 +15,7 @@ use crate::time::Uptime;
 
 pub struct Errand {
     pub pid: Pid,
-    pub deadline: Uptime,
+    pub started: Uptime,
     pipe: PipeReader,
     result: Vec<u8>,
 }
@@ -32,12 +32,11 @@ impl Errand {
             signals::on_parent_death(Signal::Kill);
             i32::from(writer.write_all(&work().unwrap_or_default()).is_err())
         })?;
-        Ok(Self {
-            pid,
-            deadline: clock::uptime() + ERRAND_TIMEOUT,
-            pipe,
-            result: Vec::with_capacity(PIPE_BYTES),
-        })
+        Ok(Self { pid, started: clock::uptime(), pipe, result: Vec::with_capacity(PIPE_BYTES) })
+    }
+
+    pub fn deadline(&self) -> Uptime {
+        self.started + ERRAND_TIMEOUT
     }
 
     pub fn interest(&self) -> Interest {
@@ -48,7 +47,7 @@ impl Errand {
     pub fn collect(&mut self) -> Option<Vec<u8>> {
         if self.pipe.read_to_end(&mut self.result).is_err_and(|e| e.kind() == ErrorKind::WouldBlock)
         {
-            if clock::uptime() < self.deadline {
+            if clock::uptime() < self.deadline() {
                 return None;
             }
             signals::send(self.pid, Signal::Kill);
@@ -77,7 +76,7 @@ pub struct Chore {
 
 impl Chore {
     pub fn deadline(&self) -> Option<Uptime> {
-        self.errand.as_ref().map(|errand| errand.deadline).or(self.due)
+        self.errand.as_ref().map(|errand| errand.deadline()).or(self.due)
     }
 
     pub fn is_due(&self, now: Uptime) -> bool {

@@ -49,7 +49,7 @@ impl Runner {
         let fixed: [Interest; FIXED_SOURCES] = [
             Interest::readable(self.alarm.as_fd()),
             Interest::readable(self.signals.as_fd()),
-            self.watches.interest(),
+            self.changes_wait_until().map_or(self.watches.interest(), |_| Interest::NONE),
             Interest::readable(self.reports.0.as_fd()),
             if listens { Interest::readable(self.home.listener.as_fd()) } else { Interest::NONE },
             log,
@@ -72,6 +72,7 @@ impl Runner {
         interests.extend(self.clients.all().iter().map(Client::interest));
         wake_at(self.loading.deadline());
         wake_at(self.watching.deadline());
+        wake_at(self.changes_wait_until());
         wake_at(self.next_linger_check());
         wake_at(Some(self.listen_from).filter(|&from| from > now.uptime));
         wake_at(self.notifier.as_mut().and_then(|notifier| notifier.feed_watchdog(now.uptime)));

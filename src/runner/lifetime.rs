@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::launch::{Functions, Launcher};
 use crate::ledger::job_log::JobLogs;
 use crate::ledger::{self, Ledger};
-use crate::limits::{LOOK_AGAIN, UNKILLABLE};
+use crate::limits::{UNKILLABLE, WATCH_PATIENCE};
 use crate::site::Site;
 use crate::site::flags::{self, Pauses, STOP_NAME};
 use crate::store::{Folder, LastRun};
@@ -65,7 +65,7 @@ impl Runner {
         process::adopt_orphans();
 
         let mut errand = Survey::start(&site, options.fallback)?;
-        let found = errand.wait(errand.deadline).unwrap_or_default();
+        let found = errand.wait(errand.deadline()).unwrap_or_default();
         let survey = Survey::decode(&found)?;
         let (places, group) = (survey.loaded.places.clone(), survey.group);
         // Runners of two users, or two configs, would have a run folder each.
@@ -147,7 +147,7 @@ impl Runner {
         self.check_state();
         if self.watching.due.is_some() {
             self.start_watching();
-            let until = clock::uptime() + LOOK_AGAIN;
+            let until = clock::uptime() + WATCH_PATIENCE;
             if let Some(bytes) = self.watching.errand.as_mut().and_then(|errand| errand.wait(until))
             {
                 self.watching.errand = None;

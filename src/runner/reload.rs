@@ -14,7 +14,7 @@ use crate::engine::Setup;
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
 use crate::ledger::job_log::JobLogs;
-use crate::limits::{CHANGES_BEFORE_LOAD, RELOAD_AFTER_RENAME, RELOAD_AFTER_SAVE};
+use crate::limits::{CHANGES_BEFORE_LOAD, RELOAD_AFTER_RENAME, RELOAD_AFTER_SAVE, WATCH_PATIENCE};
 use crate::site::Loaded;
 use crate::sys::clock;
 use crate::time::{Span, Uptime};
@@ -24,8 +24,17 @@ impl Runner {
         self.loading.due = Some(Uptime::ZERO);
     }
 
+    /// While a child sets up watches, what they report cannot be told apart yet, and is left unread.
+    pub(super) fn changes_wait_until(&self) -> Option<Uptime> {
+        let until = self.watching.errand.as_ref()?.started + WATCH_PATIENCE;
+        (until > self.engine.now().uptime).then_some(until)
+    }
+
     /// Takes in one bufferful of changes to files. False if there were none.
     pub(super) fn read_changes(&mut self) -> bool {
+        if self.changes_wait_until().is_some() {
+            return false;
+        }
         let (now, mut flags_changed) = (self.engine.now().uptime, false);
         let Self { watches, loading, watching, engine, .. } = self;
         // The last event decides, unless someone has asked for a reload outright.

@@ -118,19 +118,20 @@ impl Watches {
             let Timing::Watch(paths) = job.spec.timing() else { continue };
             let key = key_of(job.spec.name());
             for path in paths.map(|path| folder.join(path)) {
-                // The entry first: if the file comes in between, one of the two sees it.
-                let is_near = found.entry(&path, ARRIVED | LEFT, Meaning::Replaced(key));
+                // From the top down: whatever comes or goes meanwhile is seen from the folder above.
+                for folder in Vec::from_iter(path.ancestors().skip(1)).into_iter().rev() {
+                    if !found.itself(folder, GONE, Meaning::Replaced(key)) {
+                        found.entry(folder, ARRIVED, Meaning::Nearer(key));
+                        found.itself(folder, GONE, Meaning::Replaced(key));
+                    }
+                }
+                found.entry(&path, ARRIVED | LEFT, Meaning::Replaced(key));
                 found.itself(
                     &path,
                     WRITTEN | SAVED | TOUCHED | ARRIVED | LEFT,
                     Meaning::Changed(key),
                 );
                 found.itself(&path, GONE, Meaning::Replaced(key));
-                if !is_near {
-                    path.ancestors()
-                        .skip(1)
-                        .any(|step| found.entry(step, ARRIVED, Meaning::Nearer(key)));
-                }
             }
         }
         found.watches

@@ -206,8 +206,12 @@ fn a_watched_file_may_be_missing_replaced_and_written_in_place() {
     let site = Site::new("jobs: {copy: {watch: deep/down/file, run: 'cat deep/down/file > seen'}}");
     let _runner = site.start();
     let sees = |text: &str| eventually(text, || (site.read("seen") == text).then_some(()));
-    site.write("deep/down/file", "created");
-    sees("created");
+    // Several times over, since the folders come while the runner is still working its way down.
+    for round in 0..5 {
+        let _ = fs::remove_dir_all(site.path("deep"));
+        site.write("deep/down/file", round.to_string());
+        sees(&round.to_string());
+    }
     site.write("new", "replaced");
     fs::rename(site.path("new"), site.path("deep/down/file")).unwrap();
     sees("replaced");
