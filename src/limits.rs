@@ -143,7 +143,7 @@ pub const MAX_COMMAND_STRINGS: usize = 8192;
 /// Processes outside a run's group that are found before any is signalled; more are signalled as found.
 pub const MAX_TREE_PROCESSES: usize = 128;
 /// Descriptors that no job may take, so that state can be saved and `status` answered.
-pub const SPARE_DESCRIPTORS: u64 = 6;
+pub const SPARE_DESCRIPTORS: usize = 6;
 /// How often to look whether processes that are not the runner's own children have gone.
 pub const LINGER_CHECK: Span = Span::from_millis(50);
 /// A `stop` or `pause` file with more bytes is somebody's data.

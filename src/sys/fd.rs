@@ -41,11 +41,12 @@ fn set_flags(fd: &dyn AsRawFd, flags: c_int) -> io::Result<()> {
 }
 
 /// How many more descriptors could be opened after `newest`, since the lowest free one is always taken.
-pub fn room_above(newest: &dyn AsRawFd) -> u64 {
+pub fn room_above(newest: &dyn AsRawFd) -> usize {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is valid for writing.
     unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-    limit.rlim_cur.saturating_sub(u64::from(newest.as_raw_fd().unsigned_abs()) + 1)
+    let limit = usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX);
+    limit.saturating_sub(newest.as_raw_fd() as usize + 1)
 }
 
 /// How many bytes a pipe or socket holds for reading.
