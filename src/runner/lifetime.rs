@@ -69,7 +69,9 @@ impl Runner {
         let survey = Survey::decode(&found)?;
         let (places, group) = (survey.loaded.places.clone(), survey.group);
         // Runners of two users, or two configs, would have a run folder each.
-        let state_lock = home::lock(&site, &places.state_dir)?;
+        // One folder that serves as both is locked as the run folder, and would refuse a second lock.
+        let is_both = places.run_dir.as_ref() == Some(&places.state_dir);
+        let state_lock = if is_both { None } else { home::lock(&site, &places.state_dir)? };
         let home = Home::claim(&site, &places, group)?;
         let cannot = |cause| Error::cannot("use", &home.path, cause);
         let watches = Watches::new().map_err(|cause| {

@@ -359,3 +359,11 @@ fn a_removed_job_takes_its_pause_along() {
     }
     assert_eq!(site.job("a")["state"], "stopped");
 }
+
+#[test]
+fn one_folder_may_serve_as_state_dir_and_run_dir() {
+    let site = Site::new("state_dir: own\nrun_dir: ./own/\njobs: {}");
+    let _runner = site.start();
+    assert!(site.rota(&["run"]).stderr.contains("already running"));
+    site.ok(&["reload"]);
+}
