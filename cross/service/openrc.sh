@@ -11,8 +11,9 @@ supervisor="supervise-daemon"
 respawn_delay=2
 respawn_max=0
 retry=TERM/45/KILL/5
-# The supervisor respawns even after exit 0, so a shell in between then dismisses it.
-watcher='trap "kill \$!; wait; exit" TERM; "$@" & wait $! && kill $PPID'
+# The supervisor respawns even after exit 0, so a shell in between then dismisses it. The shell
+# stays to be ended: the supervisor would take its zombie for alive until `retry` ran out.
+watcher='trap "kill \$!; wait; exit" TERM; "$@" & wait $! && trap - TERM && kill $PPID && exec sleep 45'
 command=/bin/sh
 command_args='-c "$watcher" sh $program run --fallback --log syslog --user $user -c "$config"'
 

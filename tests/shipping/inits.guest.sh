@@ -102,8 +102,12 @@ second_boot() {
     check "a reload of it fails" not service reload
     cp config-as-written /etc/rota/rota.yml
 
+    # Held up, as on a busy board, OpenRC's supervisor gets all its signals at once.
+    busybox killall -q -STOP supervise-daemon
     touch /etc/rota/stop
     await "the stop file stops it" is_gone
+    sleep 1
+    busybox killall -q -CONT supervise-daemon
     # Three times the delay of a respawn.
     sleep 6
     check "it stays stopped" is_gone
