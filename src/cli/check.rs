@@ -80,7 +80,10 @@ impl Report<'_> {
     /// When the job would first be due under a runner that starts now, if the time decides that.
     fn next(&self, job: &JobSpec) -> Option<String> {
         let zone = self.zones.get(job.timezone());
-        Some(zone.rfc3339(Starts::of(job, zone, self.loaded.device).first(self.now)?).to_string())
+        Some(
+            zone.rfc3339(Starts::of(job, zone, self.loaded.device, &[]).first(self.now)?)
+                .to_string(),
+        )
     }
 
     /// The keys that a job or `defaults` set come a line each, and the rest share one.

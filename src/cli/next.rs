@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::timing::{FROM, Starts, from, timing_in_words};
+use super::timing::{FROM, Starts, ask_runner, from, timing_in_words};
 use super::{Arguments, Command, Flag, Role, print, warn};
-use crate::config::Timing;
 use crate::error::{Error, Result};
 use crate::limits::{DEFAULT_LISTED_SLOTS, MAX_LISTED_SLOTS};
 use crate::schedule::{Cron, Zone, ZoneSource};
@@ -76,16 +75,17 @@ fn list_job(
 ) -> Result<u8> {
     let job = loaded.job(name)?;
     let zones = loaded.zones.build()?;
-    let starts = Starts::of(job, zones.get(job.timezone()), loaded.device);
+    let live = ask_runner(arguments, &arguments.site()?, std::slice::from_ref(job));
+    let starts = Starts::of(job, zones.get(job.timezone()), loaded.device, &live);
     let mut words = timing_in_words(job);
     if starts.jitter > Span::ZERO {
         words += &format!(", plus {} of jitter on this device", starts.jitter);
     }
-    words += match starts.timing {
-        _ if !job.enabled() => ", but disabled",
-        Timing::Every(_) => ", as if the runner started now; `rota status` has its real next run",
-        _ => "",
-    };
+    if !job.enabled() {
+        words += ", but disabled";
+    } else if starts.is_supposed() {
+        words += ", as if a runner started now";
+    }
     list(arguments, &words, starts, asked.unwrap_or(starts.zone))
 }
 

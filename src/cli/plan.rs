@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::timing::{FROM, Starts, from, timing_in_words};
+use super::timing::{FROM, Starts, ask_runner, from, timing_in_words};
 use super::{Arguments, Command, Flag, Role, print};
 use crate::config::values::duration;
 use crate::config::{JobSpec, Timing};
@@ -71,9 +71,11 @@ fn run(arguments: &Arguments) -> Result<u8> {
         return Err(Error::invalid(format!("--for takes a time from 1m to {MAX_PLAN}")));
     }
     let from = Wall::from_secs(from(arguments)?.secs());
-    let loaded = arguments.site()?.load()?;
+    let site = arguments.site()?;
+    let loaded = site.load()?;
+    let live = ask_runner(arguments, &site, &loaded.jobs);
     let zones = loaded.zones.build()?;
-    let starts = |job| (job, Starts::of(job, zones.get(job.timezone()), loaded.device));
+    let starts = |job| (job, Starts::of(job, zones.get(job.timezone()), loaded.device, &live));
     let jobs: Vec<_> = loaded.jobs.iter().map(starts).collect();
     print(&mut |out| Plan::new(zones.get(None), from, length).write(&jobs, out))
 }
@@ -95,14 +97,10 @@ impl<'a> Plan<'a> {
         let column = Span::MINUTE.times(self.column_minutes);
         writeln!(out, "{length} from {start}; a column is {column}\n")?;
         self.write_axis(out)?;
-        let mut has_rates = false;
         for (job, starts) in jobs {
             let counts = match starts.timing {
                 Timing::Cron(_) => self.count_slots(job, starts),
-                Timing::Every(period) => {
-                    has_rates = true;
-                    self.count_periods(starts, period)
-                }
+                Timing::Every(period) => self.count_periods(starts, period),
                 _ => {
                     let words =
                         if job.enabled() { timing_in_words(job) } else { "disabled".into() };
@@ -119,8 +117,8 @@ impl<'a> Plan<'a> {
         let sizes: Vec<i64> = columns.filter_map(largest).collect();
         writeln!(out, "{:NAME_WIDTH$} {}\n", "(in the same minute)", marks(&sizes, '.'))?;
         writeln!(out, "| is one start, a digit is so many, and # is ten or more.")?;
-        if has_rates {
-            writeln!(out, "`every` jobs are drawn as if the runner started now.")?;
+        if jobs.iter().any(|(_, starts)| starts.is_supposed()) {
+            writeln!(out, "`every` jobs are drawn as if a runner started now.")?;
         }
         self.write_collisions(jobs, out)
     }

@@ -1,10 +1,14 @@
-//! When a job is due, for the commands that look ahead without a runner.
+//! When a job is due, for the commands that look ahead.
 
 use super::{Arguments, Flag};
 use crate::config::hints::quoted;
-use crate::config::{JobSpec, Timing};
+use crate::config::{JobSpec, Key, Timing};
+use crate::control::Control;
+use crate::control::status::JobStatus;
+use crate::engine::JobState;
 use crate::error::{Error, Result};
 use crate::schedule::{Cron, Zone, parse_rfc3339};
+use crate::site::Site;
 use crate::sys::clock;
 use crate::time::{Span, Wall};
 
@@ -33,7 +37,16 @@ pub(super) fn timing_in_words(job: &JobSpec) -> String {
     }
 }
 
-/// When something is due, under a runner that starts at a given time.
+/// What a live runner says of `jobs`, if it has the phase of any: only it knows when a period ends.
+pub(super) fn ask_runner(arguments: &Arguments, site: &Site, jobs: &[JobSpec]) -> Vec<JobStatus> {
+    if arguments.has("from") || !jobs.iter().any(|job| job.has(Key::Every)) {
+        return Vec::new();
+    }
+    let only = if let [job] = jobs { Some(job.name()) } else { None };
+    Control::new(site).live_status(only).map_or(Vec::new(), |status| status.jobs)
+}
+
+/// When something is due.
 #[derive(Clone, Copy)]
 pub(super) struct Starts<'a> {
     pub timing: Timing<'a>,
@@ -41,21 +54,46 @@ pub(super) struct Starts<'a> {
     pub jitter: Span,
     /// Whether an `every` job waits a period before its first run.
     waits_first: bool,
+    /// An `every` job's next start under the live runner.
+    promised: Option<Wall>,
 }
 
 impl<'a> Starts<'a> {
-    pub fn of(job: &'a JobSpec, zone: &'a Zone, device: u32) -> Self {
+    /// `live` is from [`ask_runner`].
+    pub fn of(job: &'a JobSpec, zone: &'a Zone, device: u32, live: &[JobStatus]) -> Self {
         let timing = if job.enabled() { job.timing() } else { Timing::Manual };
-        Self { timing, zone, jitter: job.jitter_offset(device), waits_first: job.is_rare() }
+        // In backoff, the next start is a retry.
+        let live =
+            live.iter().find(|it| it.name == job.name() && it.state != JobState::Backoff.name());
+        let promised = live.and_then(|it| it.next).map(|next| Wall::from_secs(next.unix));
+        Self {
+            timing,
+            zone,
+            jitter: job.jitter_offset(device),
+            waits_first: job.is_rare(),
+            promised,
+        }
     }
 
     pub fn of_expression(cron: Cron, zone: &'a Zone) -> Self {
-        Self { timing: Timing::Cron(cron), zone, jitter: Span::ZERO, waits_first: false }
+        Self {
+            timing: Timing::Cron(cron),
+            zone,
+            jitter: Span::ZERO,
+            waits_first: false,
+            promised: None,
+        }
+    }
+
+    /// Whether its times are those under a runner that starts with the time looked at.
+    pub fn is_supposed(&self) -> bool {
+        matches!(self.timing, Timing::Every(_)) && self.promised.is_none()
     }
 
     /// `None` if the time does not decide it.
     pub fn first(&self, start: Wall) -> Option<Wall> {
         match self.timing {
+            Timing::Every(_) if self.promised.is_some() => self.promised,
             Timing::Every(period) if self.waits_first => Some(start + period + self.jitter),
             Timing::Every(_) => Some(start + self.jitter),
             _ => self.following(start),

@@ -74,13 +74,16 @@ impl<'a> Control<'a> {
 
     /// The runner's status or, if there is none, what is stored.
     pub fn status(&self, job: Option<&str>) -> Result<Status> {
-        match self.ask(Request::Status, job) {
-            Ok(bytes) => Status::decode(&bytes),
+        match self.live_status(job) {
             Err(error) if error.kind() == ErrorKind::NoRunner => {
                 status::stored(self.site, &self.places, self.run_dir(), job)
             }
-            Err(error) => Err(error),
+            answer => answer,
         }
+    }
+
+    pub fn live_status(&self, job: Option<&str>) -> Result<Status> {
+        Status::decode(&self.ask(Request::Status, job)?)
     }
 
     pub fn add(&self, job: Draft, replace: bool) -> Result<Added> {

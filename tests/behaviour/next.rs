@@ -1,9 +1,10 @@
 //! `rota next`.
 
 use rota::schedule::parse_rfc3339;
-use serde_json::json;
+use rota::time::Span;
+use serde_json::{Value, json};
 
-use crate::support::Site;
+use crate::support::{Site, eventually};
 
 const FROM: &str = "2027-03-27T12:00:00Z";
 
@@ -94,4 +95,22 @@ fn mistakes_are_named() {
         assert!(output.code == 2 && output.stderr.contains(message), "{arguments:?}: {output:?}");
     }
     assert!(site.ok(&["next", "* 2 * * *"]).stderr.contains("sixty times"));
+}
+
+#[test]
+fn a_live_runner_gives_next_and_plan_the_phase_of_a_period() {
+    let site = Site::new("jobs: {daily: {every: 1d, run: 'true'}}");
+    let time = |value: &Value| parse_rfc3339(value.as_str().unwrap()).unwrap();
+    let is_supposed = |arguments: &[&str]| site.ok(arguments).stdout.contains("as if a runner");
+    assert!(is_supposed(&["next", "daily"]) && is_supposed(&["plan"]));
+
+    let _runner = site.start();
+    let due = time(&site.job_when("daily", |job| job["next"].is_string())["next"]);
+    // From then on, a period that began now would end later than the runner's.
+    let later = due + Span::from_secs(3);
+    eventually("time to pass", || (time(&site.status()["time"]) + Span::DAY > later).then_some(()));
+    let slots = site.ok(&["next", "daily", "--json"]).json();
+    assert!(time(&slots[0]) < later && time(&slots[1]) == time(&slots[0]) + Span::DAY, "{slots}");
+    assert!(!is_supposed(&["next", "daily"]) && !is_supposed(&["plan"]));
+    assert!(is_supposed(&["next", "daily", "--from", FROM]));
 }
