@@ -67,11 +67,16 @@ impl Site {
             Ok(loaded)
         });
         match present {
-            Err(problem) if fallback => match self.load_copy() {
-                Some(loaded) => Ok(Loaded { config_problem: Some(problem.to_string()), ..loaded }),
-                None => Err(problem),
-            },
+            Err(problem) if fallback => self.fall_back(problem),
             present => present,
+        }
+    }
+
+    /// The last config that loaded, in place of one that has this problem.
+    pub fn fall_back(&self, problem: Error) -> Result<Loaded> {
+        match self.load_copy() {
+            Some(loaded) => Ok(Loaded { config_problem: Some(problem.to_string()), ..loaded }),
+            None => Err(problem),
         }
     }
 
@@ -81,7 +86,7 @@ impl Site {
         let env = self.env_bytes(Trust::Any).unwrap_or_default();
         (self.config_bytes(Trust::Any))
             .and_then(|config| self.assemble(&Sources { config, env }, Trust::Any))
-            .or_else(|problem| self.load_copy().ok_or(problem))
+            .or_else(|problem| self.fall_back(problem))
     }
 
     /// Which of the config and `.env` any runner would refuse, since everyone can write to them.

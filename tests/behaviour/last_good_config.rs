@@ -65,3 +65,19 @@ fn an_unchanged_config_is_not_written_again() {
     start_with_fallback(&site).stop();
     assert_eq!(inode(), first);
 }
+
+#[test]
+fn with_no_runner_a_broken_config_hides_neither_status_nor_logs() {
+    let site = Site::new("jobs: {a: {start: manual, run: echo kept}}");
+    let mut runner = site.start();
+    site.ok(&["trigger", "a", "--wait"]);
+    runner.stop();
+    site.write("rota.yml", "jobs:\n  a: {strat: manual, run: ls}\n");
+    let output = site.rota(&["status", "--json"]);
+    let status = output.json();
+    assert_eq!((output.code, status["jobs"][0]["runs"].as_u64()), (3, Some(1)), "{status}");
+    assert!(status["problems"][0].as_str().unwrap().contains("rota.yml:2: "), "{status}");
+    assert!(site.ok(&["logs", "a"]).stdout.contains("kept"));
+
+    assert_eq!(Site::new("jobs: [").rota(&["status"]).code, 2);
+}

@@ -48,7 +48,7 @@ pub fn stored(
     run_dir: Option<&Path>,
     job: Option<&str>,
 ) -> Result<Status> {
-    let loaded = site.load()?;
+    let loaded = site.load().or_else(|problem| site.fall_back(problem))?;
     // The engine would log what it finds as news.
     let level = log::max_level();
     log::set_max_level(log::LevelFilter::Off);
@@ -65,6 +65,8 @@ pub fn stored(
         Pauses::read(&places.state_dir, &[site.folder(), run_dir.unwrap_or(site.folder())]);
     engine.set_paused(pauses.everything, &|job| pauses.has(job));
     log::set_max_level(level);
+    let mut problems = Vec::from_iter(loaded.config_problem);
+    problems.extend(loaded.registry_problem);
     let snapshot = Snapshot {
         engine: &engine,
         runner: None,
@@ -73,7 +75,7 @@ pub fn stored(
         run_dir,
         env: &loaded.env,
         last_run,
-        problems: Vec::from_iter(loaded.registry_problem),
+        problems,
         lost_lines: 0,
         link_trouble: Vec::new(),
         may_wait: true,
