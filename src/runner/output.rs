@@ -180,9 +180,11 @@ fn log_lines(logs: &JobLogs, stream: &Stream, lines: &[u8]) {
     let mut file = FileBatch { logs, job: &stream.job, bytes: Vec::new() };
     let tag: heapless::String<48> =
         heapless::format!("{stamp} [{}] ", stream.pid.0).unwrap_or_default();
+    // Or its lines would pass for the runner's own.
+    let source = if stream.job == "rota" { "job rota" } else { &stream.job };
     for line in text::lines(lines) {
         let text = Printable(line);
-        sink.add(Level::Info, &stamp, &stream.job, format_args!("{text}"));
+        sink.add(Level::Info, &stamp, source, format_args!("{text}"));
         file.make_room(tag.len() + line.len() + 1);
         let _ = writeln!(file, "{tag}{text}");
     }

@@ -7,6 +7,7 @@ use super::Runner;
 use super::clients::{Awaits, Client};
 use super::sink::sink;
 use super::watches::key_of;
+use crate::config::Key;
 use crate::control::status::{Snapshot, find_job};
 use crate::control::{Reply, Request};
 use crate::engine::{Obstacle, Outcome, Refusal, RunId, Storage, Verdict};
@@ -96,6 +97,9 @@ impl Runner {
         match refusal {
             Refusal::Stopping => Error::failed("the runner is stopping"),
             Refusal::Disabled => Error::failed(format!("{name} has `enabled: false`")),
+            Refusal::HasWorkers if spec.has(Key::Queue) => {
+                Error::invalid(format!("{name} runs for each message; use `rota push`"))
+            }
             Refusal::HasWorkers => {
                 Error::invalid(format!("{name} is kept running; use `rota restart`"))
             }

@@ -62,3 +62,11 @@ fn a_closed_pipe_is_silent_and_a_full_disk_is_not() {
     let output = Output::of(site.command(&["check"]).stdout(full));
     assert!(output.code == 1 && output.stderr.contains("No space"), "{output:?}");
 }
+
+#[test]
+fn triggering_a_queue_points_to_push() {
+    let site = Site::new("jobs: {mail: {queue: local, run: cat}}");
+    let _runner = site.start();
+    let output = site.rota(&["trigger", "mail"]);
+    assert!(output.code == 2 && output.stderr.contains("`rota push`"), "{output:?}");
+}

@@ -209,3 +209,11 @@ fn trigger_wait_says_what_the_run_is_waiting_for() {
     site.write("stick", "");
     assert!(follower.wait().unwrap().success());
 }
+
+#[test]
+fn a_job_named_rota_cannot_pass_for_the_runner() {
+    let site = Site::new("jobs: {rota: {start: manual, run: echo forged}}");
+    let mut runner = site.start();
+    site.ok(&["trigger", "rota"]);
+    assert!(runner.expect("forged").ends_with("job rota: forged"));
+}
