@@ -21,6 +21,8 @@ pub const MAX_NAME_BYTES: usize = 64;
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// From this period up an `every` job is rare: it is recorded on flash and first runs after a wait.
 pub const LONG_PERIOD: Span = Span::HOUR;
+/// Bytes in a cron expression: twice what it takes to list every value of every field.
+pub const MAX_SCHEDULE_BYTES: usize = 1024;
 /// A cron job with at most this many slots a day is rare.
 pub const RARE_SLOTS_PER_DAY: u32 = 24;
 /// The shortest `every`; below it a small board does little but fork.

@@ -97,6 +97,23 @@ pub fn is_plain_word(word: &str) -> bool {
         && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:,+@%=".contains(&byte))
 }
 
+/// Whether a line for the shell ends inside quotes or brackets.
+pub fn is_unfinished(command: &str) -> bool {
+    let (mut quote, mut depth, mut bytes) = (None, 0, command.bytes());
+    while let Some(byte) = bytes.next() {
+        match (quote, byte) {
+            (Some(open), _) if byte == open => quote = None,
+            (Some(b'\''), _) => {}
+            (_, b'\\') => _ = bytes.next(),
+            (None, b'"' | b'\'' | b'`') => quote = Some(byte),
+            (None, b'(' | b'{') => depth += 1,
+            (None, b')' | b'}') => depth -= 1,
+            _ => {}
+        }
+    }
+    quote.is_some() || depth > 0
+}
+
 /// FNV-1a. Stored state depends on it, so it is the same on every target and in every release.
 pub fn fingerprint(parts: &[&[u8]]) -> u32 {
     let mut hasher = FnvHasher::default();

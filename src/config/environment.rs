@@ -10,6 +10,9 @@ use crate::error::{Error, Result};
 use crate::limits::{MAX_ENV_BYTES, MAX_JOB_BYTES, MAX_VARIABLES, MIN_PERIOD};
 use crate::time::Span;
 
+/// The variables that set `interval`; the first wins.
+const INTERVAL_NAMES: [&str; 2] = ["ROTA_INTERVAL", "TINA4_SERVICE_TIME"];
+
 /// The variables of a `.env` file.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Environment(String);
@@ -28,6 +31,12 @@ impl Environment {
                 problems.add(line, message);
                 split_line(rest).1
             });
+            let entry = Texts(entries.get(length_before..).unwrap_or_default());
+            for name in INTERVAL_NAMES {
+                if let Err(message) = period(name, entry.value_of(name)) {
+                    problems.add(line, &message);
+                }
+            }
             count += usize::from(entries.len() > length_before);
             if entries.len() > MAX_ENV_BYTES || count > MAX_VARIABLES {
                 problems.add(line, "there is more here than a process can be given; trim it");
@@ -50,20 +59,25 @@ impl Environment {
 
     /// The `interval` that a variable sets, here or in the environment, which `inherited` reads.
     pub fn interval(&self, inherited: &dyn Fn(&str) -> Option<String>) -> Result<Option<Span>> {
-        for name in ["ROTA_INTERVAL", "TINA4_SERVICE_TIME"] {
-            let inherited = inherited(name);
-            let mut values = [inherited.as_deref(), self.get(name)].into_iter().flatten();
-            if let Some(value) = values.find(|value| !value.is_empty()) {
-                let period = duration(value.trim_ascii()).ok().filter(|&span| span >= MIN_PERIOD);
-                return period.map(Some).ok_or_else(|| {
-                    Error::invalid(format!(
-                        "{name}, in .env or the environment, must be a number of seconds or a \
-                         duration of at least {MIN_PERIOD}"
-                    ))
-                });
+        for name in INTERVAL_NAMES {
+            for value in [inherited(name).as_deref(), self.get(name)] {
+                if let found @ Some(_) = period(name, value).map_err(Error::invalid)? {
+                    return Ok(found);
+                }
             }
         }
         Ok(None)
+    }
+}
+
+/// The value of one of [`INTERVAL_NAMES`]. An empty one sets nothing.
+fn period(name: &str, value: Option<&str>) -> std::result::Result<Option<Span>, String> {
+    let Some(value) = value.filter(|value| !value.is_empty()) else { return Ok(None) };
+    match duration(value.trim_ascii()) {
+        Ok(period) if period >= MIN_PERIOD => Ok(Some(period)),
+        _ => Err(format!(
+            "the variable {name} must be a number of seconds, or a duration of at least {MIN_PERIOD}"
+        )),
     }
 }
 

@@ -4,6 +4,11 @@ use crate::error::Error;
 use crate::limits::MAX_NAME_BYTES;
 use crate::text::Printable;
 
+/// What other tools call our keys and commands, each followed by our word.
+const SYNONYMS: &str = "command:run cmd:run script:run exec:run schedule:cron interval:every \
+    cwd:dir workdir:dir retry:retries tz:timezone tasks:jobs services:jobs \
+    start:run list:status ls:status rm:remove delete:remove";
+
 /// "a, b or c".
 pub fn one_of(words: &[&str]) -> String {
     match words {
@@ -18,10 +23,13 @@ pub fn nearest<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
         return None;
     }
     let typed = typed.to_ascii_lowercase();
+    let mut synonyms = SYNONYMS.split(' ').filter_map(|pair| pair.split_once(':'));
+    let ours = synonyms.find(|(theirs, _)| *theirs == typed).map(|(_, ours)| ours);
+    let typed = ours.filter(|ours| known.contains(ours)).unwrap_or(&typed);
     let distance = |word: &str| {
-        let is_part = typed.len().min(word.len()) > 2
-            && (word.starts_with(typed.as_str()) || typed.starts_with(word));
-        strsim::levenshtein(&typed, word).min(if is_part { 2 } else { usize::MAX })
+        let is_part =
+            typed.len().min(word.len()) > 2 && (word.starts_with(typed) || typed.starts_with(word));
+        strsim::levenshtein(typed, word).min(if is_part { 2 } else { usize::MAX })
     };
     let best = known.iter().copied().min_by_key(|word| distance(word))?;
     (distance(best) <= (typed.len() / 2).clamp(1, 3)).then_some(best)

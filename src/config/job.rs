@@ -6,7 +6,7 @@ use super::keys::{Declaration, Key, Kind, class};
 use super::problems::Problems;
 use super::spec::{JobSpec, text_of};
 use super::terms::{Texts, Timing};
-use super::values::encode;
+use super::values::{doubt, encode};
 use super::yaml::{NO_BREAK_SPACE, Node, Value};
 use crate::limits::{MAX_JOB_BYTES, MAX_NAME_BYTES};
 use crate::text::is_hazardous;
@@ -85,19 +85,14 @@ impl<'a> Reader<'a> {
         if node.is_broken() {
             return None;
         }
-        if declaration.kind == Kind::Command && node.text().contains(NO_BREAK_SPACE) {
-            self.warn(line, &format!("{owner}the command holds a no-break space, not a plain one"));
-        }
-        let mut encoded = encode(declaration.kind, node);
+        let mut encoded = encode(declaration, node);
         if declaration.name == Key::Timezone.name() && encoded.is_ok() {
-            let zone = node.text();
-            encoded = (self.check_zone)(zone).and(encoded);
-            if matches!(
-                zone.as_bytes(),
-                [b'U', b'T', b'C', b'+' | b'-', ..] | [b'G', b'M', b'T', b'+' | b'-', ..]
-            ) {
-                self.warn(line, "in a POSIX zone, + means west of Greenwich and - means east");
-            }
+            encoded = (self.check_zone)(node.text()).and(encoded);
+        }
+        if let Ok(encoded) = &encoded
+            && let Some(doubt) = doubt(declaration, encoded)
+        {
+            self.warn(line, &format!("{owner}`{}`: {doubt}", declaration.name));
         }
         let tell =
             |cause| self.problems.add(line, &format!("{owner}`{}`: {cause}", declaration.name));

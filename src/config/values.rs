@@ -1,19 +1,27 @@
 //! Checking a value against its kind, and encoding it as a [`JobSpec`](super::JobSpec) stores it.
 
 use super::hints::{one_of, quoted, suggestion};
-use super::keys::Kind;
+use super::keys::{Declaration, Key, Kind};
 use super::names::Names;
 use super::queue_address;
-use super::spec::{EXEC, FUNCTION, SHELL};
+use super::spec::{EXEC, FUNCTION, SHELL, text_of};
 use super::terms::Need;
 use super::yaml::{Node, Style, Value};
 use crate::limits::{MAX_DURATION, MAX_VARIABLES};
 use crate::schedule::Cron;
-use crate::text::is_hazardous;
+use crate::text::{is_hazardous, is_unfinished, lookalike};
 use crate::time::Span;
 
 /// The error says what is wrong and what to write, without naming the key.
-pub(super) fn encode(kind: Kind, node: &Node) -> Result<Vec<u8>, String> {
+pub(super) fn encode(key: &Declaration, node: &Node) -> Result<Vec<u8>, String> {
+    // Taken as typed, it would name a command, a lock or a folder. In `dir`, `~` is the home.
+    let is_null = node.text() == "null" || (node.text() == "~" && key.name != Key::Dir.name());
+    if is_null && node.style == Style::Plain {
+        return Err(
+            "YAML's null is not a value; leave the key out, or put the word in quotes".into()
+        );
+    }
+    let kind = key.kind;
     let number = match kind {
         Kind::Command => return command(node),
         Kind::Paths | Kind::Needs => return list(kind, node),
@@ -49,6 +57,28 @@ pub(super) fn encode(kind: Kind, node: &Node) -> Result<Vec<u8>, String> {
         }
     };
     Ok(number.to_le_bytes().into())
+}
+
+/// What to tell the author of a value that is valid but often a mistake.
+pub(super) fn doubt(key: &Declaration, encoded: &[u8]) -> Option<String> {
+    match (key.kind, encoded) {
+        (Kind::Command, [SHELL, line @ ..]) => {
+            let line = text_of(line);
+            let (at, kind) = line.char_indices().find_map(|(at, it)| Some((at, lookalike(it)?)))?;
+            let is_quoted = is_unfinished(line.get(..at)?);
+            (!is_quoted)
+                .then(|| format!("it holds {kind}; if the plain character was meant, retype it"))
+        }
+        (Kind::Paths, paths) if paths.contains(&b'*') => {
+            Some("`*` is not a pattern here; watch the folder".into())
+        }
+        (_, [b'U', b'T', b'C', b'+' | b'-', ..] | [b'G', b'M', b'T', b'+' | b'-', ..])
+            if key.name == Key::Timezone.name() =>
+        {
+            Some("in a POSIX zone, + means west of Greenwich and - means east".into())
+        }
+        _ => None,
+    }
 }
 
 /// `500ms`, `1h 30m`, `2 days`, or a number of seconds; rounded down to milliseconds.
@@ -139,13 +169,18 @@ fn command(node: &Node) -> Result<Vec<u8>, String> {
         _ => return word(node).map(|_| [&[SHELL], node.text().as_bytes()].concat()),
     };
     let program = word(words.first().ok_or("needs a command")?)?;
+    let is_for_a_shell = program.starts_with(['-', '$', '!']);
     // `[ -e x ]` is a shell test, but to YAML a list of one word; and so is `[ $a ]`.
-    let is_test = program.starts_with(['-', '$', '!'])
-        || matches!(&words[..], [only] if program.contains(' ') && only.style != Style::Quoted);
-    if is_test {
+    if let [only] = &words[..]
+        && (is_for_a_shell || (program.contains(' ') && only.style != Style::Quoted))
+    {
         return Err("YAML reads [ ... ] as a list, whose first item is the program. \
                     Put a shell test in quotes, as in \"[ -e FILE ]\", or part a list with commas"
             .into());
+    }
+    if is_for_a_shell {
+        let remedy = "for a shell to read the command, give it as one string in quotes";
+        return Err(format!("{} is not a program; {remedy}", quoted(program)));
     }
     let mut encoded = vec![EXEC];
     for word in words {

@@ -10,8 +10,9 @@ use saphyr_parser::{Event, Parser, ScalarStyle, Span};
 use super::hints::quoted_key;
 use super::keys::{Key, Kind};
 use super::problems::Problems;
+use super::settings::Setting;
 use crate::limits::{MAX_ALIAS_BYTES, MAX_REPAIRS, MAX_YAML_DEPTH, MAX_YAML_NODES};
-use crate::text::Printable;
+use crate::text::{Printable, is_unfinished};
 
 /// It comes with text copied from a web page, and neither YAML nor a shell takes it for a space.
 pub const NO_BREAK_SPACE: char = '\u{a0}';
@@ -98,9 +99,21 @@ pub fn read(bytes: &[u8], problems: &mut Problems<'_>) -> Option<Node> {
                 continue;
             }
         }
-        problems.add(failure.line, &failure.in_layout(&text));
+        let mut lines = text.split('\n').take(failure.line).filter(|_| failure.is_syntax);
+        match lines.position(runs_into_value) {
+            Some(index) => problems.add(index + 1, "YAML needs a plain space after a key's colon"),
+            None => problems.add(failure.line, &failure.in_layout(&text)),
+        }
         return None;
     }
+}
+
+/// As in `every:10s`, which the parser trips over only some lines later.
+fn runs_into_value(line: &str) -> bool {
+    line.trim_ascii().split_once(':').is_some_and(|(key, value)| {
+        value.starts_with(|first: char| !first.is_ascii_whitespace())
+            && (Key::NAMES.contains(&key) || Setting::NAMES.contains(&key))
+    })
 }
 
 /// The key of a `key: value` line, and the text with that value replaced by an empty tagged one.
@@ -157,11 +170,17 @@ struct LineFacts {
     has_comment: bool,
     /// Its value starts with the shell's `&>`, which to YAML is an anchor.
     has_redirection: bool,
+    /// It ends in a backslash, as a line that a shell would continue.
+    is_continued: bool,
 }
 
 impl LineFacts {
     fn of(line: &str) -> Self {
-        Self { has_comment: line.contains(" #"), has_redirection: line.contains(": &>") }
+        Self {
+            has_comment: line.contains(" #"),
+            has_redirection: line.contains(": &>"),
+            is_continued: line.trim_ascii_end().ends_with('\\'),
+        }
     }
 }
 
@@ -241,6 +260,15 @@ impl<'a> Builder<'a> {
                 if written != ScalarStyle::Plain {
                     style = Style::Quoted;
                 }
+                // The shell would take the `\` and the space that replaces the line's end for a word.
+                if written != ScalarStyle::Literal
+                    && text.contains(" \\ ")
+                    && (line..span.end.line()).any(|line| self.facts(line).is_continued)
+                {
+                    let message = "YAML joins these lines and keeps the `\\` between them; remove \
+                                   it, or start the value with `|`";
+                    self.refusals.push((line, message));
+                }
                 (Value::Text(text.into_owned()), anchor, tag)
             }
             Event::SequenceStart(anchor, tag) => (self.list(depth + 1)?, anchor, tag),
@@ -256,7 +284,10 @@ impl<'a> Builder<'a> {
                 self.refusals.push((line, message));
             }
         }
-        if anchor > 0 && self.facts(line).has_redirection {
+        // As in `PASSWORD: &x1`, where the anchor is all that there is.
+        let is_blank =
+            style == Style::Plain && matches!(&value, Value::Text(text) if text.is_empty());
+        if anchor > 0 && (is_blank || self.facts(line).has_redirection) {
             self.refusals
                 .push((line, "YAML takes a leading & for an anchor; put the value in quotes"));
         }
@@ -302,7 +333,7 @@ impl<'a> Builder<'a> {
     fn is_cut_command(&self, key: &Node, value: &Node) -> bool {
         value.style == Style::Plain
             && self.facts(value.line).has_comment
-            && ends_inside_quotes(value.text())
+            && is_unfinished(value.text())
             && Key::named(key.text()).is_some_and(|key| key.kind() == Kind::Command)
     }
 
@@ -317,18 +348,4 @@ impl<'a> Builder<'a> {
         }
         Ok(Node { line: span.start.line(), ..node.clone() })
     }
-}
-
-fn ends_inside_quotes(command: &str) -> bool {
-    let mut open = None;
-    let mut bytes = command.bytes();
-    while let Some(byte) = bytes.next() {
-        match (open, byte) {
-            (None | Some(b'"'), b'\\') => drop(bytes.next()),
-            (None, b'"' | b'\'') => open = Some(byte),
-            _ if open == Some(byte) => open = None,
-            _ => {}
-        }
-    }
-    open.is_some()
 }

@@ -1,8 +1,9 @@
 //! How busybox crond reads a line. It refuses little, so a slip often ran at other times than
 //! were meant; those are the times that are imported, with a note.
 
-use super::line::{Task, When, is_unfinished, take_when};
+use super::line::{Task, When, take_when};
 use crate::schedule::{Cron, Field, Values};
+use crate::text::is_unfinished;
 
 /// A backslash at the very end joins the next line on, even to a comment.
 pub(super) fn join_continued<'a>(

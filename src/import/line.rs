@@ -40,20 +40,3 @@ pub(super) fn take_when<'a>(text: &mut &'a str) -> Result<When<'a>, String> {
     }
     Ok(When::Fields(fields))
 }
-
-/// Whether a command was cut inside quotes or brackets.
-pub(super) fn is_unfinished(command: &str) -> bool {
-    let (mut quote, mut depth, mut bytes) = (None, 0, command.bytes());
-    while let Some(byte) = bytes.next() {
-        match (quote, byte) {
-            (Some(open), _) if byte == open => quote = None,
-            (Some(b'\''), _) => {}
-            (_, b'\\') => _ = bytes.next(),
-            (None, b'"' | b'\'' | b'`') => quote = Some(byte),
-            (None, b'(' | b'{') => depth += 1,
-            (None, b')' | b'}') => depth -= 1,
-            _ => {}
-        }
-    }
-    quote.is_some() || depth > 0
-}

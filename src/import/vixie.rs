@@ -1,7 +1,8 @@
 //! How Debian's cron and cronie read a line. Where the two differ, Debian's is followed.
 
-use super::line::{Task, When, is_unfinished, take_when, take_word};
+use super::line::{Task, When, take_when, take_word};
 use crate::schedule::{Cron, Field};
+use crate::text::is_unfinished;
 
 /// What cron gives a job unless the crontab says otherwise, besides the user's name and home.
 pub(super) const PRESET: [(&str, &str); 2] = [("SHELL", "/bin/sh"), ("PATH", "/usr/bin:/bin")];

@@ -1,7 +1,7 @@
 //! A cron expression: its parts, how it is read and how it is stored.
 
 use super::field::{Field, LAST_DAY, Values, step_of};
-use crate::limits::RARE_SLOTS_PER_DAY;
+use crate::limits::{MAX_SCHEDULE_BYTES, RARE_SLOTS_PER_DAY};
 use crate::text::describe_character;
 
 const NICKNAMES: [(&str, &str); 7] = [
@@ -36,6 +36,11 @@ impl Cron {
 
     /// Reads five fields, six with seconds first, or a nickname. The error includes the remedy.
     pub fn parse(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_SCHEDULE_BYTES {
+            return Err(format!(
+                "the schedule is longer than {MAX_SCHEDULE_BYTES} bytes; use ranges"
+            ));
+        }
         let is_foreign = |c: &char| !c.is_ascii_graphic() && !c.is_ascii_whitespace();
         if let Some(foreign) = text.chars().find(is_foreign) {
             return Err(format!("the schedule holds {}; retype it", describe_character(foreign)));

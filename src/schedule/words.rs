@@ -20,6 +20,11 @@ impl Cron {
 
     /// What to tell the author of a schedule that is valid but often a mistake.
     pub fn advice(&self) -> Option<String> {
+        if self.seconds == Field::SECOND.all() && self.minutes != Field::MINUTE.all() {
+            let advice = "the first of six fields is the second, so this runs every second of \
+                          those minutes; to run once in each, make it 0";
+            return Some(advice.into());
+        }
         let hour = self.hours.first_from(0)?;
         let lone_hours = self.hours.runs().all(|(first, last)| first == last);
         if self.minutes == Field::MINUTE.all() && self.seconds.count() == 1 && lone_hours {

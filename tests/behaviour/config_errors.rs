@@ -46,8 +46,45 @@ fn what_yaml_would_read_as_something_else_is_never_run() {
         ("if: echo note: this", "in single quotes"),
         ("if: echo \"item #1\"", "whole command in quotes"),
         ("if: \"grep \\d x\"", "in single quotes"),
+        ("if: echo $(echo a #b)", "whole command in quotes"),
+        ("if: ping \\\n      host", "keeps the `\\`"),
+        ("if: [$HOME/ready, now]", "`$HOME/ready` is not a program"),
+        ("if: null", "leave the key out"),
+        ("lock: ~", "leave the key out"),
+        ("env: {PASSWORD: &x1 }", "in quotes"),
         ("<<: {nice: 1}", "`defaults`"),
     ]);
+    let script = |mark| format!("jobs:\n  a:\n    run: {mark}\n      ls \\\n      /\n");
+    assert_one_problem(&script(">"), 3, "keeps the `\\`");
+    let run = Site::new(&script("|")).ok(&["check", "--json"]).json()["jobs"][0]["run"].take();
+    assert_eq!(run, "ls \\\n/\n");
+}
+
+#[test]
+fn what_is_valid_but_seldom_meant_is_a_warning() {
+    for (keys, warning) in [
+        ("run: ls \u{2013}l", Some("a long dash")),
+        ("run: ls\u{a0}-l", Some("a no-break space")),
+        ("run: echo \"a \u{2013} b\"", None),
+        ("run: ls, watch: in/*.jpg", Some("watch the folder")),
+        ("run: ls, timezone: UTC+2", Some("west of Greenwich")),
+        ("run: ls, cron: '* */5 * * * *'", Some("every second")),
+        ("run: ls, cron: '* * * * * *'", None),
+        ("run: ls, lock: 'null', dir: ~", None),
+    ] {
+        let told = Site::new(&format!("jobs:\n  a: {{{keys}}}\n")).ok(&["check"]).stderr;
+        let about_line = told.lines().find(|line| line.contains("rota.yml:2: "));
+        assert_eq!(about_line.is_some(), warning.is_some(), "{keys}: {told}");
+        assert!(told.contains(warning.unwrap_or_default()), "{keys}: {told}");
+    }
+}
+
+#[test]
+fn a_bad_interval_in_the_env_file_has_a_line() {
+    let site = Site::new("jobs: {}");
+    site.write(".env", "A=1\nTINA4_SERVICE_TIME=0\n");
+    let output = site.rota(&["check"]);
+    assert!(output.code == 2 && output.stderr.contains(".env:2: the variable TINA4"), "{output:?}");
 }
 
 #[test]
@@ -80,6 +117,9 @@ fn a_bad_value_says_what_would_do() {
         ("timeuot: 1", "did you mean `timeout`"),
         ("Timeout: 1", "did you mean `timeout`"),
         ("catch-up: 1", "did you mean `catch_up`"),
+        ("schedule: '@daily'", "did you mean `cron`"),
+        ("interval: 1m", "did you mean `every`"),
+        (&format!("cron: {}0 * * * *", "0,".repeat(100_000)), "longer than 1024 bytes"),
         ("nice: 1; nice: 2", "twice"),
         ("every: 1s; start: boot", "keep one"),
     ]);
@@ -113,7 +153,9 @@ fn a_bad_layout_names_its_cause() {
         ("30 2 * * * backup\n", 1, "rota import"),
         ("jobs:\n\ta:\n\t\trun: ls\n", 2, "tab"),
         ("jobs:\n  a:\n    run: ls\n\u{a0}\u{a0}b: {}\n", 4, "no-break space"),
-        ("drain:\u{a0}1\njobs: {}\n", 2, "no-break space"),
+        ("drain:\u{a0}1\n# far\n# below\njobs: {}\n", 1, "plain space"),
+        ("jobs:\n  a:\n    every:10s\n    run: ls\n", 3, "space after a key's colon"),
+        ("jobs:\n  a:\n    run: ls\n    every:10s\n", 4, "space after a key's colon"),
         ("jobs:\n  a:\n    run: ls\n   nice: 1\n", 4, "indentation"),
         ("jobs: {}\n---\njobs: {}\n", 2, "second YAML document"),
         ("jobs: {}\njobs: {}\n", 2, "twice"),
