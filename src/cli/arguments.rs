@@ -198,6 +198,10 @@ fn read_flag(
     };
     if let Some(flag) = flags.find(is_typed) {
         let value = if flag.value.is_empty() { OsString::new() } else { value_of(typed, parser)? };
+        // It is an unset variable in a script, as in `--user "$NAME"`, and must not mean the default.
+        if value.is_empty() && !flag.value.is_empty() {
+            return Err(Error::invalid(format!("{typed} is given an empty value")));
+        }
         if !matches!(flag.value, "FILE" | "DIR") {
             text(&value)?;
         }

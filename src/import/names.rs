@@ -5,6 +5,8 @@ const PRELUDES: &str = "sleep cd touch test [ mkdir mount umount export source .
 /// Programs whose argument says more than they do.
 const WRAPPERS: &str = "sudo nice ionice env exec nohup flock timeout chronic command if then ! \
     sh bash ash python python3 php perl node ruby lua run-parts echo printf";
+/// Other programs that crontabs often start with.
+const CHORES: &str = "find rm cp mv tar rsync curl wget systemctl service reboot shutdown";
 const SCRIPT_ENDINGS: &str = "sh py php pl js rb lua";
 /// Arguments that may follow the program in a name, as in `xset-dpms-force-off`.
 const ARGUMENTS: usize = 3;
@@ -26,6 +28,11 @@ impl Names {
         self.0.push(name.clone());
         if earlier == 0 { name } else { format!("{name}-{}", earlier + 1) }
     }
+}
+
+/// Whether a word is more often the start of a command than anything else.
+pub(super) fn is_command(word: &str) -> bool {
+    is_in(PRELUDES, word) || is_in(WRAPPERS, word) || is_in(CHORES, word)
 }
 
 /// The last part is never just digits, so a numbered name cannot be another's.

@@ -1,6 +1,7 @@
 //! How Debian's cron and cronie read a line. Where the two differ, Debian's is followed.
 
 use super::line::{Task, When, take_when, take_word};
+use super::names::is_command;
 use crate::schedule::{Cron, Field};
 use crate::text::is_unfinished;
 
@@ -31,6 +32,11 @@ pub(super) fn task(text: &str, has_user: bool, notes: &mut Vec<String>) -> Resul
     let user = has_user.then(|| take_word(&mut text));
     if user.is_some_and(|user| !is_user_name(user) || text.is_empty()) {
         return Err("it has no user; name one between the schedule and the command".into());
+    }
+    if let Some(user) = user.filter(|user| is_command(user)) {
+        notes.push(format!(
+            "cron took `{user}` for the user, and so does rota; if the line has no user, add one"
+        ));
     }
     match take_word(&mut { text }) {
         "-n" => {

@@ -235,3 +235,13 @@ fn what_cannot_become_a_config_is_refused_with_no_output() {
     assert!(site.rota(&["import", "tab"]).stderr.contains("--dialect"));
     assert_eq!(Import::of("vixie", "@daily run\n".repeat(256)).jobs.len(), 256);
 }
+
+#[test]
+fn a_missing_user_never_goes_unsaid() {
+    let import = Import::of("system", "0 3 * * * cd /srv && ./tidy\n0 4 * * * backup ./copy\n");
+    assert_eq!(import.column("user"), ["cd", "backup"]);
+    import.assert_notes(&[(1, "took `cd` for the user")]);
+
+    let output = Site::empty().rota(&["import", "-", "--dialect", "vixie", "--user", ""]);
+    assert!(output.code == 2 && output.stderr.contains("--user is given an empty"), "{output:?}");
+}
