@@ -22,7 +22,6 @@ impl Environment {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
         let mut problems = Problems::new(file);
         let text = problems.decode(bytes).unwrap_or_default();
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let (mut entries, mut count) = (String::new(), 0);
         let (mut rest, mut line) = (text.as_str(), 1);
         while !rest.is_empty() {

@@ -53,12 +53,14 @@ impl<'a> Problems<'a> {
         if lines.is_empty() { Ok(()) } else { Err(Error::invalid(lines.join("\n"))) }
     }
 
-    /// A file's text, without a byte order mark.
-    pub fn decode<'b>(&mut self, bytes: &'b [u8]) -> Option<&'b str> {
+    /// A file's text, without a byte order mark, and with each line ended by LF.
+    pub fn decode(&mut self, bytes: &[u8]) -> Option<String> {
         let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let text = valid.split('\0').next().unwrap_or_default();
         if text.len() == bytes.len() {
-            return Some(text.trim_start_matches('\u{feff}'));
+            return Some(
+                text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"),
+            );
         }
         let message = "this is not UTF-8 text (UTF-16, Latin-1, or damaged?); save it as UTF-8";
         self.add(text.split('\n').count(), message);

@@ -3,8 +3,6 @@
 //! It is built from the events of saphyr's parser. saphyr's own tree adds 57 KiB to the binary,
 //! and gives up at the first repeated key, where every problem should be told at once.
 
-use std::borrow::Cow;
-
 use saphyr_parser::{Event, Parser, ScalarStyle, Span};
 
 use super::hints::quoted_key;
@@ -76,7 +74,7 @@ impl Node {
 /// A syntax error stops the parser. Most are a value that wanted quotes, so that value is set
 /// aside and the file is read again, to find the other problems too.
 pub fn read(bytes: &[u8], problems: &mut Problems<'_>) -> Option<Node> {
-    let mut text = Cow::Borrowed(problems.decode(bytes)?);
+    let mut text = problems.decode(bytes)?;
     let mut repaired_lines = Vec::new();
     let mut outcome = Builder::build(&text, &repaired_lines);
     loop {
@@ -95,7 +93,7 @@ pub fn read(bytes: &[u8], problems: &mut Problems<'_>) -> Option<Node> {
             outcome = Builder::build(&repaired, &repaired_lines);
             if !outcome.as_ref().is_err_and(|next| next.line <= failure.line) {
                 problems.add(failure.line, &format!("{}: {}", quoted_key(key), failure.in_value()));
-                text = Cow::Owned(repaired);
+                text = repaired;
                 continue;
             }
         }
@@ -140,7 +138,8 @@ impl Failure {
         if self.cause.contains("anchor") {
             "to YAML a leading * is an alias; put the value in quotes, as in \"*/5 * * * *\"".into()
         } else {
-            format!("YAML cannot read this value ({}); put it in single quotes", self.cause)
+            let remedy = "put it in single quotes, and double each ' inside";
+            format!("YAML cannot read this value ({}); {remedy}", self.cause)
         }
     }
 
