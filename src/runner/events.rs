@@ -19,12 +19,13 @@ enum Source {
     Alarm,
     Signals,
     Files,
+    Mounts,
     Reports,
     Listener,
 }
 
 /// The sources above, the log, and two errands.
-const FIXED_SOURCES: usize = 8;
+const FIXED_SOURCES: usize = 9;
 
 type Interests = heapless::Vec<Interest, { FIXED_SOURCES + MAX_STREAMS + MAX_CLIENTS }>;
 
@@ -50,6 +51,7 @@ impl Runner {
             Interest::readable(self.alarm.as_fd()),
             Interest::readable(self.signals.as_fd()),
             self.changes_wait_until().map_or(self.watches.interest(), |_| Interest::NONE),
+            self.watches.mounts_interest(),
             Interest::readable(self.reports.0.as_fd()),
             if listens { Interest::readable(self.home.listener.as_fd()) } else { Interest::NONE },
             log,
@@ -125,6 +127,9 @@ impl Runner {
         }
         if is_ready(Source::Files as usize) {
             self.read_changes();
+        }
+        if is_ready(Source::Mounts as usize) {
+            self.watching.due = Some(now);
         }
         let first_client = FIXED_SOURCES + streams;
         for index in (first_client..interests.len()).rev().filter(|&index| is_ready(index)) {

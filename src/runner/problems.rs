@@ -8,6 +8,7 @@ use std::path::Path;
 pub struct Problems {
     pub config: Problem,
     pub registry: Problem,
+    pub watching: Problem,
     /// Why the last save failed.
     saving: Option<io::Error>,
 }
@@ -42,7 +43,9 @@ impl Problems {
 
     pub fn all(&self, state_dir: &Path) -> Vec<String> {
         let mut all = Vec::from_iter(
-            [&self.config, &self.registry].into_iter().filter_map(|it| it.get().map(String::from)),
+            [&self.config, &self.registry, &self.watching]
+                .into_iter()
+                .filter_map(|it| it.get().map(String::from)),
         );
         all.extend(self.saving.as_ref().map(|cause| unsaved(state_dir, cause).to_string()));
         all

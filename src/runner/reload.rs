@@ -6,7 +6,7 @@ use super::home::Home;
 use super::requests::refuse;
 use super::sink::sink;
 use super::survey::Survey;
-use super::watches::Meaning;
+use super::watches::{Meaning, OfJobs};
 use super::{Runner, job_with_key};
 use crate::config::Timing;
 use crate::control::Reply;
@@ -49,10 +49,10 @@ impl Runner {
                 Meaning::Changed(key) | Meaning::Replaced(key) => {
                     job_with_key(engine, key).into_iter().for_each(|job| engine.changed(job));
                 }
-                Meaning::Nearer(_) => {}
+                Meaning::Nearer => {}
                 Meaning::Overflow => (0..engine.jobs().len()).for_each(|job| engine.changed(job)),
             }
-            if matches!(meaning, Meaning::Replaced(_) | Meaning::Nearer(_) | Meaning::Overflow) {
+            if matches!(meaning, Meaning::Replaced(_) | Meaning::Nearer | Meaning::Overflow) {
                 watching.due = Some(now);
             }
         });
@@ -105,15 +105,16 @@ impl Runner {
     }
 
     pub(super) fn take_watches(&mut self, bytes: &[u8]) {
-        let engine = &mut self.engine;
-        match postcard::from_bytes(bytes) {
-            Ok(found) => self.watches.set_for_jobs(found, &mut |key| {
-                job_with_key(engine, key).into_iter().for_each(|job| engine.changed(job));
-            }),
-            Err(_) => log::warn!(
-                "a path under `watch` hangs, so changes may go unseen until the next reload"
-            ),
-        }
+        let (engine, problem) = (&mut self.engine, &mut self.problems.watching);
+        let unseen = "changes under `watch` may go unseen";
+        let Ok(mut found) = postcard::from_bytes::<OfJobs>(bytes) else {
+            return problem.set(unseen, Some("a path hangs; reload when it answers"));
+        };
+        let trouble = std::mem::take(&mut found.trouble);
+        problem.set(unseen, Some(trouble.trim_ascii_end()).filter(|lines| !lines.is_empty()));
+        self.watches.set_for_jobs(found, &mut |key| {
+            job_with_key(engine, key).into_iter().for_each(|job| engine.changed(job));
+        });
     }
 
     fn reloaded(&mut self, survey: Result<Survey<'_>>) {
@@ -194,7 +195,7 @@ impl Runner {
         });
         let has_watches =
             engine.jobs().iter().any(|job| matches!(job.spec.timing(), Timing::Watch(_)));
-        if has_watches || self.watches.has_any_for_jobs() {
+        if self.watches.prepare_for_jobs(has_watches) {
             self.watching.due = Some(Uptime::ZERO);
         }
         self.read_flags();

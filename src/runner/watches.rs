@@ -2,9 +2,11 @@
 //!
 //! Files are watched themselves wherever they can be, so that a busy folder wakes nobody.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -36,14 +38,14 @@ pub enum Meaning {
     Changed(u32),
     /// What it watches has come, gone or been replaced, and must be watched anew.
     Replaced(u32),
-    /// A folder on the way to what it watches has come.
-    Nearer(u32),
+    /// What a job watches may have come within reach.
+    Nearer,
     /// Any job's files may have changed.
     Overflow,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Watch {
+struct Watch {
     id: WatchId,
     kinds: u32,
     /// A fingerprint of the one name in a folder that matters.
@@ -51,10 +53,30 @@ pub struct Watch {
     meaning: Meaning,
 }
 
+/// What the jobs' `watch` keys came to.
+#[derive(Default, Serialize, Deserialize)]
+pub struct OfJobs {
+    watches: Vec<Watch>,
+    targets: Vec<Target>,
+    /// A line for each path that cannot be watched.
+    pub trouble: String,
+}
+
+/// One path of a job's `watch`.
+#[derive(Serialize, Deserialize)]
+struct Target {
+    job: u32,
+    path: u32,
+    /// The file system that it is on, if it is there and watched.
+    device: Option<u64>,
+}
+
 pub struct Watches {
     inotify: Inotify,
     own: Vec<Watch>,
-    of_jobs: Vec<Watch>,
+    of_jobs: OfJobs,
+    /// While a job watches anything, since inotify says nothing of a new mount.
+    mounts: Option<File>,
 }
 
 pub fn key_of(name: &str) -> u32 {
@@ -63,11 +85,24 @@ pub fn key_of(name: &str) -> u32 {
 
 impl Watches {
     pub fn new() -> io::Result<Self> {
-        Ok(Self { inotify: Inotify::new()?, own: Vec::new(), of_jobs: Vec::new() })
+        let inotify = Inotify::new()?;
+        Ok(Self { inotify, own: Vec::new(), of_jobs: OfJobs::default(), mounts: None })
     }
 
     pub fn interest(&self) -> Interest {
         Interest::readable(self.inotify.as_fd())
+    }
+
+    /// Ready once after anything is mounted or unmounted.
+    pub fn mounts_interest(&self) -> Interest {
+        self.mounts.as_ref().map_or(Interest::NONE, |mounts| Interest::changed(mounts.as_fd()))
+    }
+
+    /// Says whether any job has a `watch`. Returns whether the jobs' watches are to be set anew.
+    pub fn prepare_for_jobs(&mut self, any: bool) -> bool {
+        let open = || File::open("/proc/self/mounts").ok();
+        self.mounts = any.then(|| self.mounts.take().or_else(open)).flatten();
+        any || !self.of_jobs.targets.is_empty()
     }
 
     pub fn descriptor(&self) -> RawFd {
@@ -76,7 +111,7 @@ impl Watches {
 
     /// Watches the runner's own files, as they are now.
     pub fn watch_own(&mut self, site: &Site, state_dir: &Path, run_dir: &Path) {
-        let mut own = Adder { inotify: &self.inotify, watches: Vec::new() };
+        let mut own = Adder::new(&self.inotify);
         for file in
             [site.config_path(), &site.folder().join(ENV_NAME), &state_dir.join(REGISTRY_NAME)]
         {
@@ -112,50 +147,41 @@ impl Watches {
     }
 
     /// Watches what the jobs' `watch` keys name. For a child to call, since a path may hang.
-    pub fn find_for_jobs(&self, engine: &Engine, folder: &Path) -> Vec<Watch> {
-        let mut found = Adder { inotify: &self.inotify, watches: Vec::new() };
-        for job in engine.jobs().iter().filter(|job| job.is_loaded()) {
+    pub fn find_for_jobs(&self, engine: &Engine, folder: &Path) -> OfJobs {
+        let (mut adder, mut found) = (Adder::new(&self.inotify), OfJobs::default());
+        for job in engine.jobs().iter().filter(|job| job.is_loaded() && job.spec.enabled()) {
             let Timing::Watch(paths) = job.spec.timing() else { continue };
-            let key = key_of(job.spec.name());
+            let (name, key) = (job.spec.name(), key_of(job.spec.name()));
             for path in paths.map(|path| folder.join(path)) {
-                // From the top down: whatever comes or goes meanwhile is seen from the folder above.
-                for folder in Vec::from_iter(path.ancestors().skip(1)).into_iter().rev() {
-                    if !found.itself(folder, GONE, Meaning::Replaced(key)) {
-                        found.entry(folder, ARRIVED, Meaning::Nearer(key));
-                        found.itself(folder, GONE, Meaning::Replaced(key));
-                    }
+                let watched = adder.target(&path, key);
+                if let Err(cause) = &watched {
+                    let remedy = match cause.kind() {
+                        ErrorKind::StorageFull => "; raise fs.inotify.max_user_watches",
+                        _ => "",
+                    };
+                    found.trouble += &format!("{name}: {}: {cause}{remedy}\n", path.display());
                 }
-                found.entry(&path, ARRIVED | LEFT, Meaning::Replaced(key));
-                found.itself(
-                    &path,
-                    WRITTEN | SAVED | TOUCHED | ARRIVED | LEFT,
-                    Meaning::Changed(key),
-                );
-                found.itself(&path, GONE, Meaning::Replaced(key));
+                found.targets.push(Target {
+                    job: key,
+                    path: fingerprint(&[path.as_os_str().as_bytes()]),
+                    device: watched.unwrap_or_default(),
+                });
             }
         }
-        found.watches
+        OfJobs { watches: adder.watches, ..found }
     }
 
-    /// Takes over what [`Self::find_for_jobs`] found. `appeared` gets each job whose file came into
-    /// being, folders and all, while it could not be watched.
-    pub fn set_for_jobs(&mut self, found: Vec<Watch>, appeared: &mut dyn FnMut(u32)) {
+    /// Takes over what [`Self::find_for_jobs`] found. `appeared` gets each job whose path came
+    /// into being, or was mounted over, with no event of its own.
+    pub fn set_for_jobs(&mut self, found: OfJobs, appeared: &mut dyn FnMut(u32)) {
         let stale = std::mem::replace(&mut self.of_jobs, found);
-        let count = |watches: &[Watch], key| {
-            watches.iter().filter(|watch| watch.meaning == Meaning::Changed(key)).count()
-        };
-        for watch in &stale {
-            if let Meaning::Nearer(key) = watch.meaning
-                && count(&self.of_jobs, key) > count(&stale, key)
-            {
-                appeared(key);
+        for now in self.of_jobs.targets.iter().filter(|now| now.device.is_some()) {
+            let is_it = |before: &&Target| (before.job, before.path) == (now.job, now.path);
+            if stale.targets.iter().find(is_it).is_some_and(|before| before.device != now.device) {
+                appeared(now.job);
             }
         }
-        self.drop_unused(&stale);
-    }
-
-    pub fn has_any_for_jobs(&self) -> bool {
-        !self.of_jobs.is_empty()
+        self.drop_unused(&stale.watches);
     }
 
     fn drop_unused(&self, stale: &[Watch]) {
@@ -165,7 +191,7 @@ impl Watches {
     }
 
     fn all(&self) -> impl Iterator<Item = &Watch> {
-        self.own.iter().chain(&self.of_jobs)
+        self.own.iter().chain(&self.of_jobs.watches)
     }
 
     /// Visits the meanings of one bufferful of changes. False if there were none.
@@ -197,9 +223,39 @@ impl Watches {
 struct Adder<'a> {
     inotify: &'a Inotify,
     watches: Vec<Watch>,
+    /// Why the last path that is there could not be watched.
+    refusal: Option<io::Error>,
 }
 
-impl Adder<'_> {
+impl<'a> Adder<'a> {
+    fn new(inotify: &'a Inotify) -> Self {
+        Self { inotify, watches: Vec::new(), refusal: None }
+    }
+
+    /// Watches one path for the job with this key. Returns its device, if it is there.
+    fn target(&mut self, path: &Path, key: u32) -> io::Result<Option<u64>> {
+        // From the top down: whatever comes or goes meanwhile is seen from the folder above.
+        for folder in Vec::from_iter(path.ancestors().skip(1)).into_iter().rev() {
+            // Folders further up need not be readable.
+            self.refusal = None;
+            if !self.itself(folder, GONE, Meaning::Replaced(key)) {
+                self.entry(folder, ARRIVED, Meaning::Nearer);
+                self.itself(folder, GONE, Meaning::Replaced(key));
+            }
+        }
+        self.entry(path, ARRIVED | LEFT, Meaning::Replaced(key));
+        // Before the watch, so that a mount in between counts as a change.
+        let device = path.metadata().ok().map(|file| file.dev());
+        if self.itself(path, WRITTEN | SAVED | TOUCHED | ARRIVED | LEFT, Meaning::Changed(key)) {
+            self.itself(path, GONE, Meaning::Replaced(key));
+            return Ok(device.or_else(|| Some(path.metadata().ok()?.dev())));
+        }
+        let Some(refusal) = self.refusal.take() else { return Ok(None) };
+        // A change of its mode or owner may mend that.
+        self.entry(path, TOUCHED, Meaning::Nearer);
+        Err(refusal)
+    }
+
     /// Watches a file, or everything in a folder. False if it is not there.
     fn itself(&mut self, path: &Path, kinds: u32, meaning: Meaning) -> bool {
         self.add(path, kinds, None, meaning)
@@ -212,7 +268,15 @@ impl Adder<'_> {
     }
 
     fn add(&mut self, path: &Path, kinds: u32, name: Option<u32>, meaning: Meaning) -> bool {
-        let id = self.inotify.watch(path, kinds);
-        id.map(|id| self.watches.push(Watch { id, kinds, name, meaning })).is_ok()
+        match self.inotify.watch(path, kinds) {
+            Ok(id) => {
+                self.watches.push(Watch { id, kinds, name, meaning });
+                return true;
+            }
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+            Err(cause) => self.refusal = Some(cause),
+        }
+        false
     }
 }

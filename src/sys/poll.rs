@@ -21,6 +21,11 @@ impl Interest {
         Self(libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLOUT, revents: 0 })
     }
 
+    /// For a file in `/proc` that is always readable, and tells of a change in this way.
+    pub fn changed(fd: BorrowedFd<'_>) -> Self {
+        Self(libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLPRI, revents: 0 })
+    }
+
     /// An error or a closed peer counts: the next read or write tells which.
     pub fn is_ready(&self) -> bool {
         self.0.revents != 0

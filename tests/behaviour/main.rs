@@ -28,4 +28,5 @@ mod status;
 mod support;
 mod tina4_docs;
 mod users;
+mod watching;
 mod workers;

@@ -1,7 +1,5 @@
 //! What makes a job run, and what it is started with.
 
-use std::fs;
-
 use crate::support::*;
 
 fn numbers(lines: &[String]) -> Vec<i64> {
@@ -186,37 +184,6 @@ fn fifty_concurrent_adds_all_reach_the_runner() {
         }
     });
     assert_eq!(site.status()["jobs"].as_array().unwrap().len(), 50);
-}
-
-#[test]
-fn a_burst_of_changes_is_one_run_and_a_change_during_it_one_more() {
-    let site =
-        Site::new(&format!("jobs: {{sync: {{watch: inbox, run: 'echo x >> runs; {UNTIL_GO}'}}}}"));
-    site.write("inbox/.keep", "");
-    let _runner = site.start();
-    (0..20).for_each(|number| site.write(&format!("inbox/{number}"), "x"));
-    site.lines("runs", 1);
-    (0..20).for_each(|number| site.write(&format!("inbox/{number}"), "y"));
-    site.write("go", "");
-    assert_eq!(site.job_when("sync", |job| job["state"] == "idle")["runs"], 2);
-}
-
-#[test]
-fn a_watched_file_may_be_missing_replaced_and_written_in_place() {
-    let site = Site::new("jobs: {copy: {watch: deep/down/file, run: 'cat deep/down/file > seen'}}");
-    let _runner = site.start();
-    let sees = |text: &str| eventually(text, || (site.read("seen") == text).then_some(()));
-    // Several times over, since the folders come while the runner is still working its way down.
-    for round in 0..5 {
-        let _ = fs::remove_dir_all(site.path("deep"));
-        site.write("deep/down/file", round.to_string());
-        sees(&round.to_string());
-    }
-    site.write("new", "replaced");
-    fs::rename(site.path("new"), site.path("deep/down/file")).unwrap();
-    sees("replaced");
-    site.write("deep/down/file", "in place");
-    sees("in place");
 }
 
 #[test]
