@@ -13,6 +13,7 @@ use crate::engine::{Cause, Clock, Engine, Job, Memory, Run, RunId};
 use crate::launch::tree::Tree;
 use crate::store::{Folder, LastRun};
 use crate::sys::clock;
+use crate::sys::fd::PipeId;
 use crate::text::fingerprint;
 
 /// A heading, then a cell per job.
@@ -39,6 +40,7 @@ struct Entry<'a> {
     cause: Cause,
     worker: u8,
     tree: Tree,
+    output: PipeId,
 }
 
 pub struct Ledger {
@@ -70,8 +72,9 @@ impl Ledger {
     }
 
     /// For the new process itself to call: the runner could be killed between a fork and a write.
-    pub fn enter(&self, place: usize, run: &Run, job: &Job, tree: Tree) {
-        let entry = Entry { job: job.spec.name(), cause: run.cause, worker: run.worker, tree };
+    pub fn enter(&self, place: usize, run: &Run, job: &Job, tree: Tree, output: PipeId) {
+        let Run { cause, worker, .. } = *run;
+        let entry = Entry { job: job.spec.name(), cause, worker, tree, output };
         let _ = put(&self.processes, place, &(self.boot, entry));
     }
 
@@ -139,6 +142,7 @@ pub struct Survivor {
     pub place: usize,
     pub run: RunId,
     pub tree: Tree,
+    pub output: PipeId,
 }
 
 pub fn recall(state_dir: &Path, run_dir: Option<&Path>) -> Recalled {
@@ -179,8 +183,8 @@ pub fn recall(state_dir: &Path, run_dir: Option<&Path>) -> Recalled {
 }
 
 fn adopt(engine: &mut Engine, place: usize, entry: &Entry<'_>) -> Option<Survivor> {
-    let Entry { job, cause, worker, tree } = *entry;
+    let Entry { job, cause, worker, tree, output } = *entry;
     let lives_on = tree.leader_is_alive() || (cause.is_worker() && !tree.is_empty());
     let run = lives_on.then(|| engine.adopt(job, cause, worker, tree.leader(), tree.born()))??;
-    Some(Survivor { place, run, tree })
+    Some(Survivor { place, run, tree, output })
 }

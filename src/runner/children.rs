@@ -7,6 +7,7 @@ use super::Runner;
 use super::spawn::{Message, REPORT_BYTES};
 use crate::engine::{Cause, Exit, Fault, Force, Outcome, Pid, Role, RunId, Verdict};
 use crate::launch::tree::{Tree, may_have_strays};
+use crate::ledger::Survivor;
 use crate::limits::{LINGER_CHECK, PIPE_BYTES, SPARE_DESCRIPTORS};
 use crate::queue::{Failure, Link, Report};
 use crate::sys::signals::{self, Signal};
@@ -35,8 +36,8 @@ enum Life {
 }
 
 impl Child {
-    pub fn adopted(run: RunId, tree: Tree) -> Self {
-        Self { run, tree, life: Life::Adopted, fault: None, link: Link::Connected }
+    fn new(run: RunId, tree: Tree, life: Life) -> Self {
+        Self { run, tree, life, fault: None, link: Link::Connected }
     }
 }
 
@@ -58,12 +59,28 @@ impl Runner {
         let born = clock::uptime();
         let pid = process::fork(&mut || self.become_child(run, role, place, born, &writer))
             .map_err(|_| Fault::Fork)?;
-        self.children[place] =
-            Some(Child { life: Life::Alive, ..Child::adopted(run, Tree::of(pid, born)) });
-        if let Some((_, job)) = self.engine.run(run) {
-            self.outputs.add(reader, job.spec.name(), pid, run);
-        }
+        self.children[place] = Some(Child::new(run, Tree::of(pid, born), Life::Alive));
+        self.listen_to(run, pid, reader);
         Ok(pid)
+    }
+
+    /// Takes on a process that outlived the last runner.
+    pub(super) fn adopt(&mut self, Survivor { place, run, tree, output }: Survivor) {
+        log::info!("process {} outlived the last runner", tree.leader().0);
+        while self.children.len() <= place && self.children.push(None).is_ok() {}
+        if let Some(place) = self.children.get_mut(place) {
+            *place = Some(Child::new(run, tree, Life::Adopted));
+        }
+        // With no reader, the next thing that it printed would end it.
+        if let Some(reader) = output.reopen_from(tree.leader().0) {
+            self.listen_to(run, tree.leader(), reader);
+        }
+    }
+
+    fn listen_to(&mut self, run: RunId, pid: Pid, output: io::PipeReader) {
+        if let Some((_, job)) = self.engine.run(run) {
+            self.outputs.add(output, job.spec.name(), pid, run);
+        }
     }
 
     fn output_pipe(&mut self) -> io::Result<(io::PipeReader, io::PipeWriter)> {
@@ -87,7 +104,8 @@ impl Runner {
                 && let Some((run, job)) =
                     self.engine.run(child.run).filter(|it| it.0.work_pid().is_some())
             {
-                self.ledger.enter(place, run, job, child.tree.seen_now());
+                let output = self.outputs.pipe_of(run.id).unwrap_or_default();
+                self.ledger.enter(place, run, job, child.tree.seen_now(), output);
             }
         }
     }

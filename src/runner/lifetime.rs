@@ -4,7 +4,6 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use super::Runner;
-use super::children::Child;
 use super::clients::Awaits;
 use super::home::{self, Home};
 use super::notify::Notifier;
@@ -120,13 +119,7 @@ impl Runner {
             places,
             home,
         };
-        for survivor in recalled.survivors {
-            log::info!("process {} outlived the last runner", survivor.tree.leader().0);
-            while runner.children.len() <= survivor.place && runner.children.push(None).is_ok() {}
-            if let Some(place) = runner.children.get_mut(survivor.place) {
-                *place = Some(Child::adopted(survivor.run, survivor.tree));
-            }
-        }
+        recalled.survivors.into_iter().for_each(|survivor| runner.adopt(survivor));
         runner.begin(survey)?;
         Ok(runner)
     }

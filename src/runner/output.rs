@@ -13,8 +13,9 @@ use crate::engine::{Pid, RunId};
 use crate::launch;
 use crate::ledger::job_log::JobLogs;
 use crate::limits::{MAX_LINE_BYTES, MAX_NAME_BYTES, MAX_STREAMS};
+use crate::sys::fd::{self, PipeId};
+use crate::sys::pages;
 use crate::sys::poll::Interest;
-use crate::sys::{fd, pages};
 use crate::text::{self, Printable};
 
 /// One process's pipe. It outlives the run if something that the run started holds the other end.
@@ -115,6 +116,11 @@ impl Outputs {
         for stream in self.streams.iter_mut().filter(|stream| stream.run == Some(run)) {
             stream.owed = fd::bytes_waiting(stream.pipe.as_fd());
         }
+    }
+
+    pub fn pipe_of(&self, run: RunId) -> Option<PipeId> {
+        let stream = self.streams.iter().find(|stream| stream.run == Some(run))?;
+        Some(PipeId::of(stream.pipe.as_fd()))
     }
 
     pub fn is_owed(&self, run: RunId) -> bool {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::io::{PipeWriter, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::launch::{self, Invocation};
 use crate::ledger::job_log;
 use crate::limits::TAIL_LINES;
 use crate::queue::{self, Report, Worker};
-use crate::sys::fd::{self, Stream};
+use crate::sys::fd::{self, PipeId, Stream};
 use crate::sys::process;
 use crate::sys::signals::{self, Signal};
 use crate::time::Uptime;
@@ -49,7 +49,7 @@ impl Runner {
         let Some((run, job)) = self.engine.run(id) else { return 1 };
         let Run { cause, worker, .. } = *run;
         if role != Role::Probe && cause != Cause::Hook {
-            self.ledger.enter(place, run, job, tree);
+            self.ledger.enter(place, run, job, tree, PipeId::of(output.as_fd()));
         }
         let _ = fd::redirect(Stream::Stdout, output)
             .and_then(|()| fd::redirect(Stream::Stderr, output));

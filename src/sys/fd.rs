@@ -2,11 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
-use std::os::unix::fs::OpenOptionsExt;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use libc::c_int;
+use serde::{Deserialize, Serialize};
 
 /// The result of a call that returns -1 and sets `errno`.
 pub(super) fn check(result: c_int) -> io::Result<c_int> {
@@ -38,6 +40,32 @@ pub fn set_blocking(fd: &dyn AsRawFd) -> io::Result<()> {
 fn set_flags(fd: &dyn AsRawFd, flags: c_int) -> io::Result<()> {
     // SAFETY: no pointers are passed.
     check(unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_SETFL, flags) }).map(drop)
+}
+
+/// Tells a pipe from every other that exists.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct PipeId(u64);
+
+impl PipeId {
+    pub fn of(pipe: BorrowedFd<'_>) -> Self {
+        // SAFETY: the descriptor is open, and is not closed here.
+        let pipe = ManuallyDrop::new(unsafe { File::from_raw_fd(pipe.as_raw_fd()) });
+        Self(pipe.metadata().map_or(0, |facts| facts.ino()))
+    }
+
+    /// A new reader, like that of [`pipe`], if that process still has the pipe open.
+    pub fn reopen_from(self, pid: i32) -> Option<PipeReader> {
+        let (folder, name) = (format!("/proc/{pid}/fd"), format!("pipe:[{}]", self.0));
+        let mut reader = None;
+        let _ = each_name_in(Path::new(&folder), &mut |fd| {
+            let link = Path::new(&folder).join(fd);
+            // By its name, since to look at any other file could hang.
+            if reader.is_none() && link.read_link().is_ok_and(|file| file.as_os_str() == &*name) {
+                reader = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(link).ok();
+            }
+        });
+        reader.map(|file| OwnedFd::from(file).into())
+    }
 }
 
 /// How many more descriptors could be opened after `newest`, since the lowest free one is always taken.

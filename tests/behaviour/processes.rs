@@ -144,6 +144,20 @@ fn after_a_kill_the_next_runner_replaces_workers_and_doubles_no_run() {
 }
 
 #[test]
+fn a_run_that_outlived_its_runner_can_print_and_finish() {
+    let site = Site::new(&format!(
+        "jobs: {{backup: {{start: boot, run: 'echo x > began; {UNTIL_GO}; echo copied; echo x > ended'}}}}"
+    ));
+    let mut runner = site.start();
+    site.lines("began", 1);
+    runner.kill();
+    let mut runner = site.start();
+    site.write("go", "");
+    runner.expect("backup: copied");
+    site.lines("ended", 1);
+}
+
+#[test]
 fn a_run_that_outlived_its_runner_still_times_out() {
     let site =
         Site::new("jobs: {long: {start: boot, timeout: 2s, run: 'echo $$ > pid; sleep 1000'}}");
