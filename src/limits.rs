@@ -102,6 +102,12 @@ pub const LOOK_AGAIN_LATER: Span = Span::from_secs(2);
 pub const WATCH_QUIET: Span = Span::from_millis(250);
 /// A file that never rests still gets a run this often.
 pub const WATCH_LONGEST_BURST: Span = Span::from_secs(30);
+/// How long before a slot its runs are begun: time to wake, to write the record and to fork.
+pub const HEAD_START: Span = Span::from_millis(3);
+/// What each job of the slot adds to that: about one fork.
+pub const HEAD_START_PER_JOB: Span = Span::from_micros(150);
+/// The most in all, and so the most by which a run that ends meanwhile seems longer than it was.
+pub const LONGEST_HEAD_START: Span = Span::from_millis(25);
 /// Outcomes kept per job for `status`.
 pub const RECENT_OUTCOMES: usize = 10;
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from . import peers, processes
 from .bench import MILLISECOND, MINUTE, SECOND, Bench, Failure, Process, Starts
-from .bench import next_multiple
+from .bench import next_multiple, wait_for
 from .rota import Site, wait_for_trusted_clock
 from .table import Peer, Row, milliseconds
 from .workloads import reload
@@ -99,12 +100,19 @@ def rare_jobs(bench: Bench) -> Delays:
 
 def every_job(bench: Bench, flooded: bool) -> Delays:
     starts = bench.starts()
-    jobs = {"job": {"every": f"{PERIOD // MILLISECOND}ms", "run": starts.line()}}
-    site = Site(bench, jobs)
+    every = f"{PERIOD // MILLISECOND}ms"
+    # While a run is under way the timer is set to the next tick itself, with no head start.
+    site = Site(bench, {"job": {"every": every, "run": "/bin/sleep 1000"}})
     runner = site.run(log=Path(os.devnull))
-    starts.wait_for(2)
-    # The phase is read while this job is alone, and a reload keeps it.
+    wait_for("the first run", lambda: processes.descendants(runner.pid))
+    time.sleep(0.2)
     phase = armed_deadline(runner) % PERIOD
+    # A reload keeps the phase.
+    jobs = {"job": {"every": every, "run": starts.line()}}
+    (first_run,) = processes.descendants(runner.pid)
+    reload(site, jobs)
+    os.kill(first_run, signal.SIGKILL)
+    starts.wait_for(2)
     if flooded:
         floods = bench.starts()
         reload(site, {**jobs, "flood": {"start": "always", "run": floods.line("flood")}})

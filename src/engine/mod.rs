@@ -10,6 +10,7 @@ mod control;
 mod cron;
 mod due;
 mod ending;
+mod head_start;
 mod job;
 mod loading;
 mod outcome;
@@ -28,6 +29,7 @@ use heapless::Vec;
 pub use backoff::backoff;
 pub use clock::{Clock, Trust};
 pub use control::Refusal;
+pub use head_start::HeadStart;
 pub use job::{Job, Memory};
 pub use loading::Setup;
 pub use outcome::{Exit, Fault, Outcome, Pid, Rejection, Verdict};
@@ -88,6 +90,8 @@ pub struct Engine {
     last_id: RunId,
     now: Now,
     deadline: Uptime,
+    /// The first that is not a job's coming due.
+    firm_deadline: Uptime,
 }
 
 impl Engine {
@@ -109,6 +113,7 @@ impl Engine {
             last_id: RunId::default(),
             now,
             deadline: Uptime::MAX,
+            firm_deadline: Uptime::MAX,
         }
     }
 
@@ -161,9 +166,11 @@ impl Engine {
     fn advance(&mut self) {
         self.deadline = Uptime::MAX;
         self.plan_jobs();
+        let next_due = std::mem::replace(&mut self.deadline, Uptime::MAX);
         self.supervise_runs();
         self.admit_runs();
         self.plan_saving();
+        (self.deadline, self.firm_deadline) = (self.deadline.min(next_due), self.deadline);
     }
 
     /// The order matters. A claim is remembered before its process starts. A start does not wait

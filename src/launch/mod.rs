@@ -14,10 +14,11 @@ pub use variables::{identity, name_of};
 
 use crate::config::{Command, Environment, JobSpec};
 use crate::engine::Fault;
+use crate::limits::{CLOCK_READING_NOISE, LONGEST_HEAD_START};
 use crate::sys::exec::Strings;
 use crate::sys::fd::{self, Stream};
 use crate::sys::users::{self, User};
-use crate::sys::{process, signals};
+use crate::sys::{clock, process, signals};
 use crate::time::Wall;
 
 /// One command of a job, and what it is told about its run.
@@ -26,6 +27,8 @@ pub struct Invocation<'a> {
     pub job: &'a JobSpec,
     pub command: Command<'a>,
     pub scheduled: Wall,
+    /// It may have been begun just before `scheduled`, and must wait for that.
+    pub has_head_start: bool,
     /// From 1.
     pub attempt: u32,
     /// From 1.
@@ -70,6 +73,9 @@ impl Launcher {
         let mut strings = Strings::take();
         let variables = layers.write(&mut strings, invocation, &self.config_path);
         signals::unblock_all();
+        if invocation.has_head_start {
+            clock::await_time(invocation.scheduled, LONGEST_HEAD_START + CLOCK_READING_NOISE);
+        }
         if let (Command::Function(index), Some(call)) = (invocation.command, &mut self.functions) {
             strings.install(variables);
             return Ok(call(index));

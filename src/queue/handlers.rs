@@ -214,8 +214,15 @@ impl<'a> Handlers<'a> {
         let (_, faults) = self.faults.as_mut().ok_or(Fault::Descriptors)?;
         let Self { job, worker, .. } = *self;
         let now = clock::now();
-        let invocation =
-            Invocation { job, command, scheduled: now.wall, attempt, worker, extra: &[] };
+        let invocation = Invocation {
+            job,
+            command,
+            scheduled: now.wall,
+            has_head_start: false,
+            attempt,
+            worker,
+            extra: &[],
+        };
         let forked = process::fork(&mut || {
             process::start_session();
             let outcome = set_streams().and_then(|()| {

@@ -60,7 +60,9 @@ impl Runner {
         ];
         interests.extend(fixed);
 
-        let mut deadline = self.engine.deadline();
+        let head_start = self.engine.head_start();
+        self.head_start = head_start.unwrap_or_default();
+        let mut deadline = head_start.map(|early| early.from).or(self.engine.deadline());
         let mut wake_at = |time: Option<Uptime>| deadline = time.into_iter().chain(deadline).min();
         for stream in self.outputs.streams() {
             let held_until = log_until.max(self.clients.holds_back_until(stream.run, now.uptime));

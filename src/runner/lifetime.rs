@@ -104,6 +104,7 @@ impl Runner {
             signals,
             alarm,
             alarm_at: None,
+            head_start: Default::default(),
             watches,
             reports: fd::pipe()?,
             notifier: Notifier::from_environment(),

@@ -26,7 +26,7 @@ pub use lifetime::{Options, run};
 use sink::sink;
 
 use crate::config::LogTarget;
-use crate::engine::{Action, Engine, Pid, Trust};
+use crate::engine::{Action, Engine, HeadStart, Pid, Trust};
 use crate::launch::Launcher;
 use crate::ledger::Ledger;
 use crate::limits::{LOOK_AGAIN, MAX_PROCESSES};
@@ -34,7 +34,7 @@ use crate::site::{Places, Site};
 use crate::store::{Folder, LastRun, prepare_state_dir};
 use crate::sys::clock::{self, Alarm};
 use crate::sys::signals::Signals;
-use crate::time::{Span, Uptime};
+use crate::time::{Now, Span, Uptime};
 
 struct Runner {
     pid: Pid,
@@ -64,6 +64,7 @@ struct Runner {
     alarm: Alarm,
     /// What the alarm is set to, if it is known to be set.
     alarm_at: Option<Option<Uptime>>,
+    head_start: HeadStart,
     watches: watches::Watches,
     /// Shared by all children.
     reports: (PipeReader, PipeWriter),
@@ -102,8 +103,16 @@ impl Runner {
         }
     }
 
+    /// During a head start the engine's time is ahead, and stands still until the clocks catch up.
+    fn engines_time(&self) -> Now {
+        let (real, HeadStart { from, until }) = (clock::now(), self.head_start);
+        let ahead = if from <= real.uptime { until } else { Uptime::ZERO };
+        let uptime = real.uptime.max(ahead).max(self.engine.now().uptime);
+        Now { wall: real.wall_at(uptime), uptime }
+    }
+
     fn tell_time(&mut self) {
-        let now = clock::now();
+        let now = self.engines_time();
         let asks =
             self.engine.clock().trust() != Trust::Synchronised && self.sync_check <= now.uptime;
         if asks {

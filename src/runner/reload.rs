@@ -16,7 +16,6 @@ use crate::ledger::Ledger;
 use crate::ledger::job_log::JobLogs;
 use crate::limits::{CHANGES_BEFORE_LOAD, RELOAD_AFTER_RENAME, RELOAD_AFTER_SAVE, WATCH_PATIENCE};
 use crate::site::Loaded;
-use crate::sys::clock;
 use crate::time::{Span, Uptime};
 
 impl Runner {
@@ -177,7 +176,7 @@ impl Runner {
         self.is_on_fallback = config_problem.is_some();
         self.state_is_in_ram = state_is_in_ram;
         self.launcher.env = env;
-        self.engine.set_time(clock::now(), false);
+        self.tell_time();
         let is_complete = registry_problem.is_none() && config_problem.is_none();
         self.engine.load(Setup {
             jobs: &mut jobs,

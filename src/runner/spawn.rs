@@ -118,5 +118,6 @@ fn command_of<'a>(run: &Run, job: &'a Job, role: Role) -> Command<'a> {
 
 fn invocation<'a>(run: &Run, job: &'a Job, command: Command<'a>) -> Invocation<'a> {
     let Run { scheduled, attempt, worker, .. } = *run;
-    Invocation { job: &job.spec, command, scheduled, attempt, worker: worker.into(), extra: &[] }
+    let (job, worker, has_head_start) = (&job.spec, worker.into(), run.cause == Cause::OnTime);
+    Invocation { job, command, scheduled, has_head_start, attempt, worker, extra: &[] }
 }

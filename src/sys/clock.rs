@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::path::Path;
 
 use super::fd::{check, own};
+use super::poll::{self, Interest};
 use crate::limits::HARDWARE_CLOCK_DRIFT;
 use crate::time::{Now, Span, Uptime, Wall};
 
@@ -120,6 +121,17 @@ impl Alarm {
     pub fn acknowledge(&self) {
         // Whether it rang or was cancelled, the caller reads the clocks next.
         let _ = (&self.0).read(&mut [0; 8]);
+    }
+}
+
+/// Waits for a time that is at most `longest` ahead. One that is further off has been put there by
+/// a step of the clock. A plain sleep would overshoot by the timer slack.
+pub fn await_time(at: Wall, longest: Span) {
+    let left = at - now().wall;
+    if Span::ZERO < left && left <= longest {
+        let alarm = Alarm::new().ok().filter(|alarm| alarm.set(Some(at)));
+        let rings = alarm.as_ref().map_or(Interest::NONE, |it| Interest::readable(it.as_fd()));
+        poll::wait(&mut [rings], Some(left));
     }
 }
 

@@ -35,6 +35,22 @@ fn no_slot_runs_twice_across_stops_and_kills() {
 }
 
 #[test]
+fn no_job_or_condition_starts_before_its_slot() {
+    // Many jobs, so that their head start is longer than a shell takes to reach `date`.
+    let note = "'date \"+$ROTA_SCHEDULED %s\" >> starts'";
+    let jobs = (0..40).map(|number| {
+        let condition = if number % 2 == 0 { note } else { "none" };
+        format!("  job-{number}: {{cron: '* * * * * *', if: {condition}, run: {note}}}\n")
+    });
+    let site = Site::new(&format!("jobs:\n{}", String::from_iter(jobs)));
+    let _runner = site.start();
+    for line in site.lines("starts", 120) {
+        let (slot, started) = line.split_once(' ').unwrap();
+        assert!(slot <= started, "{line}");
+    }
+}
+
+#[test]
 fn a_restart_keeps_the_phase_of_a_period_and_does_not_repeat_a_boot_job() {
     let site = Site::new(
         "jobs:\n  slow: {every: 30m, run: echo x >> slow}\n  once: {start: boot, run: echo x >> once}\n  daily: {every: 1d, run: echo x >> daily}\n",

@@ -137,6 +137,9 @@ impl Device {
         }
         let deadline = self.engine().deadline().unwrap_or(Uptime::MAX);
         self.oracle.sleeps(&self.world, &self.loaded, deadline);
+        if let Some(head_start) = self.engine().head_start() {
+            self.oracle.offers_head_start(&self.world, head_start);
+        }
     }
 
     fn reap(&mut self) {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use rota::config::{JobSpec, Overlap, Timing};
-use rota::engine::{Cause, Exit, Force, Role, RunId};
+use rota::engine::{Cause, Exit, Force, HeadStart, Role, RunId};
 use rota::time::{Span, Uptime};
 
 use super::Oracle;
@@ -124,20 +124,31 @@ impl Oracle {
         assert!(has_cause, "{name} gets {force:?} too early, or for no reason");
     }
 
+    fn next_signal(&self, world: &World, process: &Process) -> Option<Uptime> {
+        let spec = self.spec(&process.job)?;
+        let is_unwanted = self.stop.is_some() || world.is_paused(&process.job) || !spec.enabled();
+        let timeout = timeout_of(process, spec).map(|timeout| process.born.uptime + timeout);
+        match (process.had_term, process.had_kill) {
+            (None, None) if process.cause.is_worker() && is_unwanted => Some(world.now.uptime),
+            (None, None) => timeout.into_iter().chain(self.stop.map(|(drained, _)| drained)).min(),
+            (Some(at), None) => Some(at + spec.grace()),
+            (_, Some(at)) => self.stop.map(|_| at + Span::from_secs(3)),
+        }
+    }
+
+    /// The engine offers to be told, a little early, that it is `until`.
+    pub fn offers_head_start(&self, world: &World, HeadStart { from, until }: HeadStart) {
+        assert!(from < until && until - from <= Span::from_millis(25), "a long head start");
+        for process in &world.processes {
+            let is_spared = self.next_signal(world, process).is_none_or(|at| until < at);
+            assert!(is_spared, "a head start would end {} early", process.job);
+        }
+    }
+
     pub(super) fn check_processes(&mut self, world: &World, loaded: &Loaded, deadline: Uptime) {
         for process in &world.processes {
-            let (Some(spec), name) = (self.spec(&process.job), &process.job) else { continue };
-            let is_unwanted = self.stop.is_some() || world.is_paused(name) || !spec.enabled();
-            let timeout = timeout_of(process, spec).map(|timeout| process.born.uptime + timeout);
-            let next_signal = match (process.had_term, process.had_kill) {
-                (None, None) if process.cause.is_worker() && is_unwanted => Some(world.now.uptime),
-                (None, None) => {
-                    timeout.into_iter().chain(self.stop.map(|(drained, _)| drained)).min()
-                }
-                (Some(at), None) => Some(at + spec.grace()),
-                (_, Some(at)) => self.stop.map(|_| at + Span::from_secs(3)),
-            };
-            assert!(next_signal.is_none_or(|at| deadline <= at), "{name} is not ended in time");
+            let is_in_time = self.next_signal(world, process).is_none_or(|at| deadline <= at);
+            assert!(is_in_time, "{} is not ended in time", process.job);
         }
         for job in self.jobs.iter().filter(|job| job.is_active() && self.stop.is_none()) {
             let (spec, name) = (&job.spec, job.spec.name());
