@@ -1,12 +1,12 @@
 //! The file system that a service is installed into: the running one, or an image in a folder.
 
 use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::store::{Disk, Folder, create_durably};
+use crate::store::{Disk, Folder, create_durably, if_present};
 use crate::sys::exec::Strings;
 use crate::sys::process::{self, Exit};
 use crate::sys::users::effective_uid;
@@ -72,12 +72,8 @@ impl Root {
 
     pub(super) fn remove(&self, path: &str) -> Result<()> {
         let path = self.confined(path)?;
-        match fs::remove_file(&path) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => {
-                Err(Error::cannot("remove", &path, cause))
-            }
-            _ => Ok(()),
-        }
+        let removed = if_present(fs::remove_file(&path));
+        removed.map(drop).map_err(|cause| Error::cannot("remove", &path, cause))
     }
 
     /// A power cut or a full disk leaves the old file or the new one.

@@ -1,13 +1,13 @@
 //! The files whose presence stops or pauses the runner.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::files::read_system;
 use crate::limits::MAX_FLAG_BYTES;
-use crate::store::{Disk, replace};
+use crate::store::{Disk, if_present, replace};
 use crate::sys::fd::each_name_in;
 
 /// Beside the config, or in the run folder.
@@ -61,9 +61,6 @@ impl Pauses {
         if paused {
             return replace(state, &name, &mut |_| Ok(()));
         }
-        match state.remove(&name) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.and_then(|()| state.sync_folder()),
-        }
+        if_present(state.remove(&name))?.map_or(Ok(()), |()| state.sync_folder())
     }
 }

@@ -18,6 +18,14 @@ pub trait Disk {
     fn remove(&mut self, name: &str) -> io::Result<()>;
 }
 
+/// Makes "not found" a `None`.
+pub fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 /// Gives the file `name` the text that `write` produces, durably and without allocating.
 /// Writers of the same name must take turns.
 pub fn replace(

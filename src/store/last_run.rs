@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 
 use hash32::{FnvHasher, Hasher as _};
 
-use super::{Disk, replace};
+use super::{Disk, if_present, replace};
 use crate::engine::{Engine, Exit, InHand, Outcome, Record, Storage, Verdict};
 use crate::text::fingerprint;
 use crate::time::{Span, Wall};
@@ -93,10 +93,7 @@ fn set_aside(disk: &mut dyn Disk) -> io::Result<()> {
     let is_free =
         |&number: &u8| disk.read(&name(number)).is_err_and(|e| e.kind() == ErrorKind::NotFound);
     let number = (1..u8::MAX).find(is_free).unwrap_or(u8::MAX);
-    match disk.rename(LAST_RUN_NAME, &name(number)) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-        _ => Ok(()),
-    }
+    if_present(disk.rename(LAST_RUN_NAME, &name(number))).map(drop)
 }
 
 struct Summing<'a> {

@@ -9,13 +9,13 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use super::{Found, Locked, await_message, check_room, if_present};
+use super::{Found, Locked, await_message, check_room};
 use crate::error::{Error, Result};
 use crate::limits::{MAX_LISTED_NAMES, MAX_MESSAGE_BYTES, OPEN_FILE_RECHECK};
 use crate::queue::Queue;
 use crate::queue::source::{Batch, Counts, DeadAction, Fate, Message, Outcome, Source, try_lock};
 use crate::queue::stop::Stop;
-use crate::store::{Disk, Folder, create_durably};
+use crate::store::{Disk, Folder, create_durably, if_present};
 use crate::sys::clock::uptime;
 use crate::sys::files::{has_writer, remove_at, rename_at};
 use crate::sys::inotify::{self, Inotify};

@@ -1,12 +1,12 @@
 //! `queue: local`: a spool under `state_dir`, with a second one inside it for the dead letters.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::PathBuf;
 
 use super::segment::HEADER_BYTES;
 use super::spool::{Claim, Edit, INDEX, Index, Spool, Stretch};
-use super::{Found, await_message, check_room, if_present};
+use super::{Found, await_message, check_room};
 use crate::limits::{
     ACKNOWLEDGEMENT_SYNC_LULL, ACKNOWLEDGEMENT_SYNC_PERIOD, MAX_BATCH_MESSAGES,
     SYNCED_TAKES_AFTER_CRASH,
@@ -14,7 +14,7 @@ use crate::limits::{
 use crate::queue::Queue;
 use crate::queue::source::{Batch, Counts, DeadAction, Fate, Outcome, Source, take_seat, try_lock};
 use crate::queue::stop::Stop;
-use crate::store::{Folder, create_durably};
+use crate::store::{Folder, create_durably, if_present};
 use crate::sys::clock::uptime;
 use crate::sys::inotify::{self, Inotify};
 use crate::sys::poll::Interest;
@@ -296,10 +296,8 @@ fn free_abandoned(spool: &Spool, index: &mut Index, taken: Option<u32>) -> io::R
     let mut has_freed = false;
     for claim in &mut index.claims {
         let Some(seat) = claim.seat else { continue };
-        let is_free = match spool.folder.open_file(&format!("{SEAT}.{seat}"), libc::O_RDWR) {
-            Err(error) if error.kind() == ErrorKind::NotFound => true,
-            file => try_lock(&file?)?,
-        };
+        let file = if_present(spool.folder.open_file(&format!("{SEAT}.{seat}"), libc::O_RDWR))?;
+        let is_free = file.map_or(Ok(true), |file| try_lock(&file))?;
         has_freed |= claim.seat.take_if(|_| is_free || taken == Some(seat)).is_some();
     }
     Ok(has_freed)

@@ -6,7 +6,7 @@ mod segment;
 mod spool;
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::fd::AsFd;
 
 pub use inbox::Inbox;
@@ -34,14 +34,6 @@ impl<'a> Locked<'a> {
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
         let _ = self.0.unlock();
-    }
-}
-
-/// Makes "not found" a `None`.
-fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
     }
 }
 

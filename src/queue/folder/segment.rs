@@ -5,9 +5,8 @@ use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
 
 use serde::{Deserialize, Serialize};
 
-use super::if_present;
 use crate::limits::{MAX_MESSAGE_BYTES, SEGMENT_BYTES};
-use crate::store::Folder;
+use crate::store::{Folder, if_present};
 use crate::text::fingerprint;
 
 pub const HEADER_BYTES: u64 = 8;

@@ -10,11 +10,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Locked;
 use super::segment::{self, Position, Reader, record_bytes};
-use super::{Locked, if_present};
 use crate::limits::{MAX_BATCH_BYTES, MAX_FILE_BYTES};
 use crate::queue::source::say;
-use crate::store::Folder;
+use crate::store::{Folder, if_present};
 use crate::sys::files::remove_at;
 
 pub const INDEX: &str = "index";
