@@ -251,7 +251,9 @@ pub const REDIS_LEASE: Span = Span::from_secs(30);
 pub const LEASE_RENEWAL: Span = Span::from_secs(5);
 /// How long a server may be silent; a lease outlasts two such waits and a third renewal.
 pub const REDIS_PATIENCE: Span = Span::from_secs(5);
-/// The same for `status`, and for a stopping worker with nothing to acknowledge.
+/// Bytes of a long request or reply that must pass within each such wait; a 2G link manages that.
+pub const REDIS_PROGRESS_BYTES: usize = 8 << 10;
+/// As `REDIS_PATIENCE`, for `status` and for a stopping worker with nothing to acknowledge.
 pub const REDIS_COUNT_PATIENCE: Span = Span::from_millis(500);
 /// Bytes after which a local queue starts a new file; handled messages linger until theirs goes.
 pub const SEGMENT_BYTES: u64 = 128 << 10;

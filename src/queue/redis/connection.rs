@@ -9,7 +9,7 @@ use redis_protocol::resp2::encode::encode_borrowed;
 use redis_protocol::resp2::types::{BorrowedFrame, RangeFrame};
 
 use crate::config::queue_address::{Endpoint, Server};
-use crate::limits::{MAX_BATCH_BYTES, MAX_MESSAGE_BYTES};
+use crate::limits::{MAX_BATCH_BYTES, MAX_MESSAGE_BYTES, REDIS_PROGRESS_BYTES};
 use crate::queue::Link;
 use crate::queue::source::{Outcome, Trouble, errno};
 use crate::queue::stop::Stop;
@@ -59,8 +59,7 @@ pub struct Patience<'a> {
 }
 
 impl Patience<'_> {
-    fn wait_for(self, interest: Interest) -> Outcome<()> {
-        let began = uptime();
+    fn wait_for(self, interest: Interest, began: Uptime) -> Outcome<()> {
         loop {
             let hurried = self.stop.finishing().map(|since| since.max(began) + self.finishing);
             let deadline = (began + self.usual).min(hurried.unwrap_or(Uptime::MAX));
@@ -71,6 +70,26 @@ impl Patience<'_> {
                 return Err(Link::Silent.into());
             }
         }
+    }
+}
+
+/// When a transfer last got anywhere. A few bytes do not count, or a drip would hold us for ever.
+struct Progress {
+    steps: usize,
+    at: Uptime,
+}
+
+impl Progress {
+    fn begin() -> Self {
+        Self { steps: 0, at: uptime() }
+    }
+
+    fn after(&mut self, bytes: usize) -> Uptime {
+        let steps = bytes / REDIS_PROGRESS_BYTES;
+        if steps > self.steps {
+            *self = Self { steps, at: uptime() };
+        }
+        self.at
     }
 }
 
@@ -109,7 +128,7 @@ impl Connection {
     fn connect(address: &[u8], patience: Patience<'_>) -> Outcome<Self> {
         let unreachable = |cause: io::Error| Trouble::from(Link::Unreachable(errno(&cause)));
         let socket = socket::start_connecting(address).map_err(unreachable)?;
-        patience.wait_for(Interest::writable(socket.as_fd()))?;
+        patience.wait_for(Interest::writable(socket.as_fd()), uptime())?;
         fd::send_now(socket.as_fd(), &[]).map_err(unreachable)?;
         Ok(Self(socket))
     }
@@ -142,12 +161,12 @@ impl Connection {
         let length = encode_borrowed(&mut request, &BorrowedFrame::Array(&frames), false)
             .map_err(|_| Link::Nonsense)?;
         request.truncate(length);
-        let mut sent = 0;
+        let (mut sent, mut progress) = (0, Progress::begin());
         while let Some(rest @ [_, ..]) = request.get(sent..) {
             match fd::send_now(self.0.as_fd(), rest) {
                 Ok(count) => sent += count,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    patience.wait_for(Interest::writable(self.0.as_fd()))?;
+                    patience.wait_for(Interest::writable(self.0.as_fd()), progress.after(sent))?;
                 }
                 Err(_) => return Err(Link::Closed.into()),
             }
@@ -157,10 +176,10 @@ impl Connection {
 
     /// `None` if the reply is longer than `most`, which leaves the connection useless.
     pub fn receive(&self, most: usize, patience: Patience<'_>) -> Outcome<Option<Reply>> {
-        let mut received = Vec::new();
+        let (mut received, mut progress) = (Vec::new(), Progress::begin());
         let mut buffer = [0; 8192];
         while received.len() <= most {
-            patience.wait_for(self.has_reply())?;
+            patience.wait_for(self.has_reply(), progress.after(received.len()))?;
             match (&self.0).read(&mut buffer) {
                 Ok(filled @ 1..) => received.extend_from_slice(buffer.get(..filled).unwrap_or(&[])),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
@@ -239,7 +258,7 @@ fn resolve(
     })
     .map_err(cannot_ask)?;
     drop(writer);
-    let answered = patience.wait_for(Interest::readable(reader.as_fd()));
+    let answered = patience.wait_for(Interest::readable(reader.as_fd()), uptime());
     signals::send(child, Signal::Kill);
     process::wait(child);
     answered.map_err(|_| Trouble::new(Link::Silent, "timed out looking up Redis's host name"))?;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::server::{Redis, impostor};
+use super::server::{Redis, dripping, impostor};
 use super::{AWAIT_GO, NOTE, Shop, numbers};
 use crate::support::{PATIENCE, eventually, pids, signal};
 
@@ -162,6 +162,15 @@ fn a_silent_server_is_given_up_on_and_delays_neither_jobs_nor_a_stop() {
     runner.expect("no reply from Redis");
     assert!(shop.lines("ticks", 1).len() > 10);
     connections.recv_timeout(PATIENCE).unwrap();
+    shows(&shop, "no reply");
+    runner.stop();
+}
+
+#[test]
+fn a_server_that_drips_its_reply_is_given_up_on_too() {
+    let shop = Shop::new(&dripping(), "", NOTE);
+    let mut runner = shop.start();
+    runner.expect("no reply from Redis");
     shows(&shop, "no reply");
     runner.stop();
 }

@@ -5,6 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
 
 use crate::support::{Output, Site, eventually};
 
@@ -89,19 +90,33 @@ impl Drop for Redis {
 /// A server that answers every request with the same bytes. Returns its address, and a channel
 /// that tells of each connection.
 pub fn impostor(reply: Vec<u8>) -> (String, Receiver<()>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("redis://{}", listener.local_addr().unwrap());
-    let (sender, connections) = channel();
-    let serve = |mut client: TcpStream, reply: Vec<u8>| {
+    listen(move |mut client| {
         while client.read(&mut [0; 65536]).is_ok_and(|count| count > 0) {
             let _ = client.write_all(&reply);
         }
+    })
+}
+
+/// The address of a server that sends a long reply a byte at a time.
+pub fn dripping() -> String {
+    let serve = |mut client: TcpStream| {
+        let _ = client.write_all(b"$1000000\r\n");
+        while client.write_all(b"x").is_ok() {
+            std::thread::sleep(Duration::from_millis(50));
+        }
     };
+    listen(serve).0
+}
+
+fn listen(serve: impl Fn(TcpStream) + Clone + Send + 'static) -> (String, Receiver<()>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("redis://{}", listener.local_addr().unwrap());
+    let (sender, connections) = channel();
     std::thread::spawn(move || {
         for client in listener.incoming().map_while(Result::ok) {
             let _ = sender.send(());
-            let reply = reply.clone();
-            std::thread::spawn(move || serve(client, reply));
+            let serve = serve.clone();
+            std::thread::spawn(move || serve(client));
         }
     });
     (address, connections)
