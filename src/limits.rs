@@ -255,6 +255,8 @@ pub const REDIS_PATIENCE: Span = Span::from_secs(5);
 pub const REDIS_PROGRESS_BYTES: usize = 8 << 10;
 /// As `REDIS_PATIENCE`, for `status` and for a stopping worker with nothing to acknowledge.
 pub const REDIS_COUNT_PATIENCE: Span = Span::from_millis(500);
+/// Between looks at an empty list on a full server, which refuses to block.
+pub const FULL_SERVER_RECHECK: Span = Span::SECOND;
 /// Bytes after which a local queue starts a new file; handled messages linger until theirs goes.
 pub const SEGMENT_BYTES: u64 = 128 << 10;
 /// `push` leaves a twentieth of the disk free, but need not leave more bytes than this.

@@ -15,8 +15,8 @@ use super::{Link, Role};
 use crate::config::queue_address::Server;
 use crate::config::{JobSpec, Take};
 use crate::limits::{
-    LEASE_RENEWAL, MAX_BATCH_BYTES, MAX_BATCH_MESSAGES, MAX_MESSAGE_BYTES, REDIS_COUNT_PATIENCE,
-    REDIS_LEASE,
+    FULL_SERVER_RECHECK, LEASE_RENEWAL, MAX_BATCH_BYTES, MAX_BATCH_MESSAGES, MAX_MESSAGE_BYTES,
+    REDIS_COUNT_PATIENCE, REDIS_LEASE,
 };
 use crate::store::Folder;
 use crate::sys::clock::uptime;
@@ -206,7 +206,14 @@ impl Source for List<'_> {
         }
         session.blocked_until = None;
         // The reply is the message, which is not needed yet; connecting anew beats reading a long one.
-        let reply = session.connection.receive(MAX_BATCH_BYTES, self.patience(Span::ZERO))?;
+        let reply = match session.connection.receive(MAX_BATCH_BYTES, self.patience(Span::ZERO)) {
+            // A full server refuses to block, but all else works.
+            Err(trouble) if trouble.link == Link::Full => {
+                self.stop.wait(Interest::NONE, Interest::NONE, uptime() + FULL_SERVER_RECHECK);
+                Some(Reply::Nothing)
+            }
+            reply => reply?,
+        };
         self.session = reply.is_some().then_some(session);
         Ok(!matches!(reply, Some(Reply::Nothing)))
     }

@@ -91,9 +91,18 @@ fn a_full_server_refuses_pushes_and_is_drained() {
     server.ask("CONFIG SET maxmemory 1");
     let refused = shop.rota(&["push", "q", "d"]);
     assert!(refused.code == 1 && refused.stderr.contains("out of memory"), "{refused:?}");
-    let _runner = shop.start();
+    let mut runner = shop.start();
     shop.counts([0, 0, 1]);
     assert_eq!(shop.seen(4), "a b b c");
+
+    eventually("a refusal to block", || {
+        server.ask("INFO commandstats").contains("cmdstat_blmove").then_some(())
+    });
+    server.ask("CONFIG SET maxmemory 0");
+    shop.push("d");
+    assert_eq!(shop.seen(5), "a b b c d");
+    runner.stop();
+    assert_eq!(runner.count("out of memory"), 0);
 }
 
 #[test]
