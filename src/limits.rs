@@ -235,6 +235,8 @@ pub const MAX_SPINS_SKIPPED: u32 = 512;
 pub const STOP_LOOK_PERIOD: Span = Span::from_micros(200);
 /// Bytes of a resident handler's line that are gathered; a longer one is forwarded in pieces.
 pub const MAX_ANSWER_LINE_BYTES: usize = 4096;
+/// After this long without a first answer, the log says how a resident handler must give one.
+pub const ANSWER_HINT_DELAY: Span = Span::from_secs(10);
 /// Least time between measurements of a resident handler, each of which reads all of `/proc`.
 pub const MEMORY_CHECK_PERIOD_OF_HANDLER: Span = Span::from_millis(250);
 /// Between looks at whether what a handler left behind has ended.

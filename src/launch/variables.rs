@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Invocation;
-use crate::config::{Environment, JobSpec, Texts};
+use crate::config::{Environment, Feed, JobSpec, Texts};
 use crate::sys::exec::{List, Strings, inherited_variables, working_folder};
 use crate::sys::users::User;
 
@@ -127,6 +127,10 @@ impl<'a> Layers<'a> {
         out.push_formatted(format_args!("ROTA_SCHEDULED={}", run.scheduled.secs()));
         out.push_formatted(format_args!("ROTA_ATTEMPT={}", run.attempt));
         out.push_formatted(format_args!("ROTA_WORKER={}", run.worker));
+        // Or a plain `print("ok")` would stay in Python's buffer, and the queue would stand still.
+        if self.job.feed() == Feed::Lines && self.get("PYTHONUNBUFFERED").is_none() {
+            out.push(b"PYTHONUNBUFFERED=1");
+        }
         for (name, value) in run.extra {
             out.push_formatted(format_args!("{name}={value}"));
         }

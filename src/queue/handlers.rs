@@ -12,7 +12,9 @@ use crate::config::{Command, Feed, JobSpec};
 use crate::engine::{Exit, Fault, Rejection};
 use crate::launch::tree::Tree;
 use crate::launch::{self, Invocation, Launcher};
-use crate::limits::{GIVE_BACK_TIME, MEMORY_CHECK_PERIOD_OF_HANDLER, TREE_CHECK_PERIOD};
+use crate::limits::{
+    ANSWER_HINT_DELAY, GIVE_BACK_TIME, MEMORY_CHECK_PERIOD_OF_HANDLER, TREE_CHECK_PERIOD,
+};
 use crate::sys::clock::{self, uptime};
 use crate::sys::fd::{self, Stream};
 use crate::sys::poll::Interest;
@@ -67,6 +69,8 @@ pub struct Handlers<'a> {
     resident: Option<Resident>,
     /// A child that cannot become its command says why here.
     faults: Option<(PipeReader, PipeWriter)>,
+    /// No resident handler has answered yet, and the log has not said how to.
+    owes_hint: bool,
 }
 
 impl<'a> Handlers<'a> {
@@ -77,7 +81,17 @@ impl<'a> Handlers<'a> {
         run_dir: &'a Path,
         stop: &'a Stop,
     ) -> Self {
-        Self { job, worker, launcher, run_dir, stop, single: None, resident: None, faults: None }
+        Self {
+            job,
+            worker,
+            launcher,
+            run_dir,
+            stop,
+            single: None,
+            resident: None,
+            faults: None,
+            owes_hint: true,
+        }
     }
 
     /// Runs the job's `if`.
@@ -107,6 +121,7 @@ impl<'a> Handlers<'a> {
             let Verdict::Failed(Failure::Ended(exit @ (Exit::Code(_) | Exit::Signal(_)))) = verdict
             else {
                 resident.answered += 1;
+                self.owes_hint = false;
                 return verdict;
             };
             // It was on its way out after its last answer, which is no fault of this message.
@@ -246,6 +261,11 @@ impl<'a> Handlers<'a> {
     fn await_verdict(&mut self, which: Which, upkeep: Upkeep<'_>) -> Verdict {
         let job = self.job;
         let timeout = job.timeout().map_or(Uptime::MAX, |timeout| uptime() + timeout);
+        let mut hint_at = if self.owes_hint && which == Which::Resident {
+            timeout.min(uptime() + ANSWER_HINT_DELAY)
+        } else {
+            Uptime::MAX
+        };
         let mut has_waited = false;
         loop {
             let deadline = upkeep();
@@ -269,7 +289,14 @@ impl<'a> Handlers<'a> {
                 self.resident.take_if(|_| which == Which::Resident);
                 return Verdict::Interrupted;
             }
-            if cutoff.is_none() && uptime() >= timeout {
+            let now = uptime();
+            if now >= hint_at {
+                (hint_at, self.owes_hint) = (Uptime::MAX, false);
+                say(format_args!(
+                    "no answer yet: print `ok`, `later` or `fail` on a line of its own, and flush"
+                ));
+            }
+            if cutoff.is_none() && now >= timeout {
                 if which == Which::Resident {
                     self.end_resident(upkeep)
                 } else {
@@ -277,7 +304,7 @@ impl<'a> Handlers<'a> {
                 }
                 return Verdict::Failed(Failure::TimedOut);
             }
-            self.wait(deadline.min(cutoff.unwrap_or(timeout)));
+            self.wait(deadline.min(hint_at).min(cutoff.unwrap_or(timeout)));
             has_waited = true;
         }
     }

@@ -171,9 +171,12 @@ impl Pipes {
     }
 }
 
+/// In lower case only: `OK` is what redis-cli and many other tools print.
 fn answer_in(line: &[u8]) -> Option<Answer> {
-    [("ok", Answer::Ok), ("later", Answer::Later), ("fail", Answer::Fail)]
-        .into_iter()
-        .find(|(word, _)| line.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
-        .map(|(_, answer)| answer)
+    match line.trim_ascii() {
+        b"ok" => Some(Answer::Ok),
+        b"later" => Some(Answer::Later),
+        b"fail" => Some(Answer::Fail),
+        _ => None,
+    }
 }

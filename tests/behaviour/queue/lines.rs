@@ -1,7 +1,7 @@
 //! Resident handlers.
 
 use super::{AWAIT_GO, Shop, every_source, numbers};
-use crate::support::ends;
+use crate::support::{Runner, ends};
 
 /// A handler that does `body` with each line, as `$m`.
 fn resident(body: &str) -> String {
@@ -62,11 +62,12 @@ fn a_message_with_a_newline_is_never_split() {
 
 #[test]
 fn answers_decide_and_other_lines_are_output() {
-    let body = r#"echo "ok then $m"; case $m$(wc -l < seen) in a1) echo later;; b*) echo fail;; *) printf 'OK\r\n';; esac"#;
+    let body = r#"echo "ok then $m"; echo OK; case $m$(wc -l < seen) in a1) echo later;; b*) echo fail;; *) printf 'ok\r\n';; esac"#;
     let shop = local("retries: 1", &resident(body));
     shop.push("a b c");
     let mut runner = shop.start();
     runner.expect("q: ok then a");
+    runner.expect("q: OK");
     runner.expect("try 2 of 2 failed: answered fail");
     shop.counts([0, 0, 1]);
     assert_eq!((shop.seen(5), shop.lines("pids", 1).len()), ("a a b b c".into(), 1));
@@ -82,13 +83,25 @@ fn a_second_answer_does_not_pass_for_the_next_messages() {
 
 #[test]
 fn a_handler_that_never_answers_fails_its_message() {
-    for (handler, cause) in [("read m", "without an answer"), ("sleep 600", "timed out")] {
-        let shop = local("retries: 1, timeout: 500ms", handler);
+    for (keys, handler, cause, hints) in [
+        ("retries: 1", "read m", "exit 0 without an answer", 0),
+        ("retries: 1, timeout: 100ms", "sleep 600", "timed out", 1),
+    ] {
+        let shop = local(keys, handler);
         shop.push("a");
-        shop.start()
-            .expect(&format!("try 2 of 2 failed: {}", cause.replace("without", "exit 0 without")));
+        let mut runner = shop.start();
+        runner.expect(&format!("try 2 of 2 failed: {cause}"));
+        assert_eq!(runner.count("and flush"), hints);
         shop.counts([0, 0, 1]);
     }
+}
+
+#[test]
+fn python_need_not_flush() {
+    let shop = local("", r#"python3 -c 'for line in open(0): print("ok")'"#);
+    shop.push("a b");
+    let _runner = Runner::start(shop.command(&["run"]).env_remove("PYTHONUNBUFFERED"));
+    shop.counts([0, 0, 0]);
 }
 
 #[test]
