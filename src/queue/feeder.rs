@@ -36,7 +36,7 @@ struct Feeder<'a> {
 }
 
 pub fn run<'a>(worker: Worker<'_>, source: Box<dyn Source + 'a>, stop: &'a Stop) {
-    let Worker { job, number, launcher, run_dir, report, .. } = worker;
+    let Worker { job, number, streak, launcher, run_dir, report, .. } = worker;
     let mut rng = Rng::with_seed(clock::seed());
     let recheck = job.backoff().min(MAX_QUEUE_RECHECK);
     let mut feeder = Feeder {
@@ -46,7 +46,8 @@ pub fn run<'a>(worker: Worker<'_>, source: Box<dyn Source + 'a>, stop: &'a Stop)
         handlers: Handlers::new(job, number, launcher, run_dir, stop),
         pace: Pace::default(),
         rng,
-        setbacks: 0,
+        // A recycle or a restart is no success, and must not shorten the waits in an outage.
+        setbacks: streak.saturating_mul(job.retries().saturating_add(1)),
         rests_until: Uptime::ZERO,
         obituary: None,
     };
@@ -195,6 +196,7 @@ impl Feeder<'_> {
                 }
                 Verdict::Failed(failure) => failure,
             };
+            self.setbacks = self.setbacks.max(hold.tries);
             self.back_off();
             let report = |dead| Report::Failed { failure, duration, dead };
             // A handler that never started has not seen the message, so that is no try.

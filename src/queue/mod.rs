@@ -35,6 +35,8 @@ pub struct Worker<'a> {
     pub job: &'a JobSpec,
     /// From 1.
     pub number: u32,
+    /// The job's failures in a row: as a rule, its dead letters since the last success.
+    pub streak: u32,
     /// Its `env` also serves the variables in the queue's address.
     pub launcher: &'a mut Launcher,
     /// The config's folder.

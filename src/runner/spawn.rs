@@ -87,6 +87,7 @@ impl Runner {
                 queue::serve(Worker {
                     job: &job.spec,
                     number: worker.into(),
+                    streak: job.memory.record.streak,
                     launcher: &mut self.launcher,
                     folder: self.site.folder(),
                     state_dir: &self.places.state_dir,

@@ -1,6 +1,6 @@
 //! Order, retries, stops and crashes, on every source.
 
-use super::{AWAIT_GO, NOTE, every_source, numbers};
+use super::{AWAIT_GO, NOTE, Shop, every_source, numbers};
 use crate::support::{ends, eventually, pids, signal};
 
 #[test]
@@ -215,6 +215,19 @@ fn a_worker_backs_off_after_a_dead_letter_too() {
         let starts: Vec<u64> = shop.lines("seen", 2).iter().map(|it| it.parse().unwrap()).collect();
         assert!(starts[1] - starts[0] >= 800_000_000);
     }
+}
+
+#[test]
+fn a_new_worker_carries_on_the_backoff() {
+    let shop = Shop::new("local", "retries: 0, backoff: 1h", "date +%s%N >> seen; false");
+    shop.push("a");
+    let _runner = shop.start();
+    shop.job_when("q", |job| job["failures_in_a_row"] == 1);
+    shop.ok(&["pause", "q", "--wait"]);
+    shop.push("b c");
+    shop.ok(&["resume", "q"]);
+    let starts: Vec<u64> = shop.lines("seen", 3).iter().map(|it| it.parse().unwrap()).collect();
+    assert!(starts[2] - starts[1] >= 1_600_000_000);
 }
 
 #[test]
