@@ -265,6 +265,8 @@ pub const SEGMENT_BYTES: u64 = 128 << 10;
 pub const MAX_DISK_RESERVE: u64 = 64 << 20;
 /// Names remembered from one listing of a `dir:` queue.
 pub const MAX_LISTED_NAMES: usize = 2048;
+/// Files in a `dir:` queue for each push that may go by without weighing them all again.
+pub const FILES_PER_UNWEIGHED_PUSH: u64 = 16;
 /// Between looks at a file of a `dir:` queue that is still being written.
 pub const OPEN_FILE_RECHECK: Span = Span::from_millis(250);
 /// Between syncs of a busy local queue's acknowledgements: the work that a power cut repeats.

@@ -3,15 +3,18 @@
 //! A worker takes a file by renaming it into its seat, a folder that it keeps locked. The file stays
 //! there until it is done or dead, so a seat that has a file and no worker is a message given back.
 
-use std::fs::{self, DirEntry, File};
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStringExt;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use super::listing::{count, each_message, first_names, is_message_name};
 use super::{Found, Locked, await_message, check_room};
 use crate::error::{Error, Result};
-use crate::limits::{MAX_LISTED_NAMES, MAX_MESSAGE_BYTES, OPEN_FILE_RECHECK};
+use crate::limits::{
+    FILES_PER_UNWEIGHED_PUSH, MAX_LISTED_NAMES, MAX_MESSAGE_BYTES, OPEN_FILE_RECHECK,
+};
 use crate::queue::Queue;
 use crate::queue::source::{Batch, Counts, DeadAction, Fate, Message, Outcome, Source, try_lock};
 use crate::queue::stop::Stop;
@@ -27,10 +30,14 @@ const WORK: &str = ".rota-1";
 const DEAD: &str = "dead";
 /// In a seat: the tries that its file has used. Without it, the one that was under way.
 const TRIES: &str = ".tries";
-/// The last number given to a pushed file or a dead letter.
+/// Three numbers, at the offsets below.
 const COUNTER: &str = "counter";
-/// What programs call a file that they are still writing.
-const UNFINISHED: [&[u8]; 2] = [b".tmp", b".part"];
+/// The last number given to a pushed file or a dead letter.
+const LAST_NUMBER: u64 = 0;
+/// The queue's bytes when it was last weighed, and those pushed since.
+const ESTIMATE: u64 = 8;
+/// How many more messages may be pushed before it is weighed again.
+const UNWEIGHED_PUSHES: u64 = 16;
 /// Of a file's name, so that a number fits in front.
 const KEPT_NAME_BYTES: usize = 200;
 
@@ -124,7 +131,7 @@ impl Source for Inbox<'_> {
             if held.is_some() || !listed.is_empty() {
                 return Ok(Found::Message);
             }
-            *listed = folders.list_inbox()?;
+            *listed = folders.list_inbox(changes)?;
             let all = listed.len();
             listed.retain(|name| !folders.is_being_written(name));
             Ok(match (listed.len(), all) {
@@ -142,7 +149,7 @@ impl Source for Inbox<'_> {
         let mut consumer = self.borrow_consumer()?;
         let mut batch = Batch::default();
         if consumer.held.is_some() {
-            batch.tries = read_number(&consumer.seat.open_or_create(TRIES)?).unwrap_or(1) as u32;
+            batch.tries = read_number(&consumer.seat.open_or_create(TRIES)?, 0).unwrap_or(1) as u32;
             consumer.note_tries(batch.tries.saturating_add(1))?;
         } else {
             consumer.take_file()?;
@@ -170,24 +177,22 @@ impl Source for Inbox<'_> {
     }
 
     fn counts(&mut self) -> Outcome<Counts> {
-        let count = |path: &Path| tally(path, &|_| 1);
+        // In the order in which a file moves, so that none is missed.
         let mut counts = Counts { waiting: count(&self.path)?, held: 0, dead: 0 };
         let Some(folders) = self.open()? else { return Ok(counts) };
-        counts.dead = count(&folders.inner_path(DEAD))?;
         let _turn = Locked::new(folders.work.file())?;
         for name in (0_u32..).map(|number| number.to_string()) {
             let Some(seat) = if_present(folders.work.inner(&name))? else { break };
             let sum = if try_lock(seat.file())? { &mut counts.waiting } else { &mut counts.held };
             *sum += count(&folders.inner_path(&name))?;
         }
+        counts.dead = count(&folders.inner_path(DEAD))?;
         Ok(counts)
     }
 
     fn push(&mut self, messages: &[&[u8]]) -> Outcome<()> {
         let mut folders = self.open_or_create()?;
-        let size = |path: &Path| tally(path, &|file| file.metadata().map_or(0, |it| it.len()));
-        let used = size(&self.path)?.saturating_add(size(&folders.inner_path(DEAD))?);
-        check_room(&folders.inbox, messages, 0, used, self.max_size)?;
+        folders.admit(messages, self.max_size)?;
         for (number, message) in (folders.reserve_numbers(messages.len())?..).zip(messages) {
             let (mut name, inbox) = (format!("{number:012}"), &mut folders.inbox);
             // Files moved here from another queue have such names too.
@@ -245,7 +250,7 @@ impl Consumer {
     }
 
     fn note_tries(&self, tries: u32) -> io::Result<()> {
-        write_number(&self.seat.open_or_create(TRIES)?, tries.into())
+        write_number(&self.seat.open_or_create(TRIES)?, 0, tries.into())
     }
 }
 
@@ -254,12 +259,19 @@ impl Folders {
         self.path.join(WORK).join(name)
     }
 
-    fn list_inbox(&self) -> io::Result<Vec<Vec<u8>>> {
+    fn list_inbox(&self, changes: &Inotify) -> io::Result<Vec<Vec<u8>>> {
         // Deleted or replaced: what is open is no longer what the path names.
         if fs::metadata(self.path.join(WORK))?.ino() != self.work.file().metadata()?.ino() {
             return Err(io::Error::from_raw_os_error(libc::ENOENT));
         }
-        first_names(&self.path, MAX_LISTED_NAMES)
+        let names = first_names(&self.path, MAX_LISTED_NAMES)?;
+        let has_changed = Interest::readable(changes.as_fd()).is_ready_now();
+        let Some(highest) = names.first().filter(|_| has_changed) else { return Ok(names) };
+        // Of two files that came meanwhile, the listing may have only the later. A second one has
+        // all that came before that.
+        let mut names = first_names(&self.path, MAX_LISTED_NAMES)?;
+        names.retain(|name| name <= highest);
+        Ok(names)
     }
 
     /// For those who copy a file in, and do not rename it.
@@ -286,12 +298,38 @@ impl Folders {
         Ok(None)
     }
 
+    /// Applies `max_size`. Weighing reads the whole folder, so a large one is weighed only before
+    /// a refusal, and now and then for what other programs have added.
+    fn admit(&self, messages: &[&[u8]], max_size: u64) -> Outcome<()> {
+        let counter = self.work.open_or_create(COUNTER)?;
+        counter.lock()?;
+        let needed = messages.iter().fold(0, |sum, message| sum + message.len() as u64);
+        let mut used = read_number(&counter, ESTIMATE).unwrap_or(0);
+        let left = (read_number(&counter, UNWEIGHED_PUSHES))
+            .and_then(|left| left.checked_sub(messages.len() as u64))
+            .filter(|_| used.saturating_add(needed) <= max_size);
+        let mut files = 0;
+        if left.is_none() {
+            used = 0;
+            for folder in [&self.path, &self.inner_path(DEAD)] {
+                each_message(folder, &mut |file, _| {
+                    used = used.saturating_add(file.metadata().map_or(0, |it| it.len()));
+                    files += 1;
+                })?;
+            }
+        }
+        check_room(&self.inbox, messages, 0, used, max_size)?;
+        write_number(&counter, ESTIMATE, used.saturating_add(needed))?;
+        let left = left.unwrap_or(files / FILES_PER_UNWEIGHED_PUSH);
+        Ok(write_number(&counter, UNWEIGHED_PUSHES, left)?)
+    }
+
     /// The first of `count` numbers that are never given again, whatever the clock does.
     fn reserve_numbers(&self, count: usize) -> io::Result<u64> {
         let counter = self.work.open_or_create(COUNTER)?;
         counter.lock()?;
-        let last = read_number(&counter).unwrap_or(0).min(u64::MAX / 2);
-        write_number(&counter, last + count as u64)?;
+        let last = read_number(&counter, LAST_NUMBER).unwrap_or(0).min(u64::MAX / 2);
+        write_number(&counter, LAST_NUMBER, last + count as u64)?;
         counter.sync_data()?;
         if last == 0 {
             self.work.sync()?;
@@ -306,43 +344,6 @@ impl Folders {
     }
 }
 
-fn is_message_name(name: &[u8]) -> bool {
-    !name.starts_with(b".") && !UNFINISHED.iter().any(|suffix| name.ends_with(suffix))
-}
-
-/// Links, folders and devices are no messages.
-fn each_message(folder: &Path, visit: &mut dyn FnMut(&DirEntry, Vec<u8>)) -> io::Result<()> {
-    let Some(entries) = if_present(fs::read_dir(folder))? else { return Ok(()) };
-    for entry in entries {
-        let entry = entry?;
-        let name = entry.file_name().into_vec();
-        if is_message_name(&name) && entry.file_type().is_ok_and(|kind| kind.is_file()) {
-            visit(&entry, name);
-        }
-    }
-    Ok(())
-}
-
-fn tally(folder: &Path, weigh: &dyn Fn(&DirEntry) -> u64) -> io::Result<u64> {
-    let mut sum = 0_u64;
-    each_message(folder, &mut |file, _| sum = sum.saturating_add(weigh(file)))?;
-    Ok(sum)
-}
-
-/// The `most` lowest names, the lowest last.
-fn first_names(folder: &Path, most: usize) -> io::Result<Vec<Vec<u8>>> {
-    let mut lowest = std::collections::BinaryHeap::new();
-    each_message(folder, &mut |_, name| {
-        if lowest.len() < most || lowest.peek().is_some_and(|highest| name < *highest) {
-            lowest.push(name);
-        }
-        if lowest.len() > most {
-            lowest.pop();
-        }
-    })?;
-    Ok(std::iter::from_fn(|| lowest.pop()).collect())
-}
-
 fn read_message(folder: &Folder, name: &str) -> Message {
     let file = folder.open_file(name, libc::O_RDONLY).ok()?;
     file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_MESSAGE_BYTES as u64)?;
@@ -351,11 +352,11 @@ fn read_message(folder: &Folder, name: &str) -> Message {
     (message.len() <= MAX_MESSAGE_BYTES).then_some(message)
 }
 
-fn read_number(file: &File) -> Option<u64> {
+fn read_number(file: &File, offset: u64) -> Option<u64> {
     let mut bytes = [0; 8];
-    file.read_exact_at(&mut bytes, 0).ok().map(|()| u64::from_le_bytes(bytes))
+    file.read_exact_at(&mut bytes, offset).ok().map(|()| u64::from_le_bytes(bytes))
 }
 
-fn write_number(file: &File, number: u64) -> io::Result<()> {
-    file.write_all_at(&number.to_le_bytes(), 0)
+fn write_number(file: &File, offset: u64, number: u64) -> io::Result<()> {
+    file.write_all_at(&number.to_le_bytes(), offset)
 }

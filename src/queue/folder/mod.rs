@@ -1,6 +1,7 @@
 //! Queues on this device's disk.
 
 mod inbox;
+mod listing;
 mod local;
 mod segment;
 mod spool;

@@ -5,12 +5,22 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
+use std::process::Command;
 
-use super::{NOTE, Shop};
+use super::{NOTE, Shop, numbers};
+use crate::support::Output;
+
+/// Files are written by a child. One opened here would count as being written for as long as
+/// another test's fork kept the descriptor.
+fn shell(shop: &Shop, script: &str) {
+    let done = Command::new("sh").args(["-ec", script]).current_dir(shop.dir()).status();
+    assert!(done.unwrap().success());
+}
 
 fn drop_in(shop: &Shop, name: &[u8], content: &str) {
     fs::create_dir_all(shop.path("inbox")).unwrap();
-    shop.write("draft", content);
+    shop.write("content", content);
+    shell(shop, "cat content > draft");
     fs::rename(shop.path("draft"), shop.path("inbox").join(OsStr::from_bytes(name))).unwrap();
 }
 
@@ -26,6 +36,38 @@ fn files_are_taken_by_name_and_deleted() {
     shop.counts([0, 0, 0]);
     assert_eq!(shop.seen(4), "1 2 3 4");
     assert_eq!(fs::read_dir(shop.path("inbox")).unwrap().count(), 1);
+}
+
+#[test]
+fn files_that_come_while_the_folder_is_read_keep_their_order() {
+    let handler = "while read -r m; do echo $m >> seen; echo ok; done";
+    let shop = Shop::new("dir:inbox", "feed: lines", handler);
+    shell(&shop, "mkdir drafts inbox; for n in $(seq 4000); do echo -n $n > drafts/$n; done");
+    let _runner = shop.start();
+    for number in 1..=4000 {
+        let (draft, name) = (format!("drafts/{number}"), format!("inbox/{number:04}"));
+        fs::rename(shop.path(&draft), shop.path(&name)).unwrap();
+    }
+    assert!(shop.seen(4000) == numbers(4000));
+}
+
+#[test]
+fn push_seldom_reads_a_large_folder_and_still_keeps_to_max_size() {
+    let shop = Shop::new("dir:inbox", "max_size: 70", NOTE);
+    shell(&shop, "mkdir inbox; for n in $(seq 64); do echo > inbox/$n; done");
+    let strace = ["strace", "-y", "-o", "trace", "-e", "trace=getdents64"];
+    // Its exit code, and whether it read the folder.
+    let push = || {
+        let code = Output::of(&mut shop.wrapped(&strace, &["push", "q", "x"])).code;
+        (code, shop.read("trace").contains("/inbox>"))
+    };
+    let (weighed, trusted, refused) = ((0, true), (0, false), (1, true));
+    assert_eq!(
+        [(); 7].map(|()| push()),
+        [weighed, trusted, trusted, trusted, trusted, weighed, refused]
+    );
+    fs::remove_file(shop.path("inbox/1")).unwrap();
+    assert_eq!([push(), push()], [weighed, refused]);
 }
 
 #[test]
