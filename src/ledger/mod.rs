@@ -126,8 +126,7 @@ fn each_cell(path: &Path, visit: &mut dyn FnMut(usize, &[u8])) {
 }
 
 fn boot_id() -> u32 {
-    let id = fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    fingerprint(&[&id, &LAYOUT.to_le_bytes()])
+    fingerprint(&[&clock::boot().to_le_bytes(), &LAYOUT.to_le_bytes()])
 }
 
 /// An engine that knows all that earlier runners stored, ready for its first load.

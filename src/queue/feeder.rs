@@ -168,7 +168,11 @@ impl Feeder<'_> {
     /// Tries one message until it is decided. It stays held between tries, or other workers would
     /// use them all up at once.
     fn deliver(&mut self, message: Option<&[u8]>, hold: &mut Hold<'_>) -> Fate {
-        let allowed = self.job.retries().saturating_add(1);
+        let retries = self.job.retries();
+        let usual = retries.saturating_add(1);
+        // A last try that ended in a power cut may have succeeded, so there is one more.
+        let allowed =
+            usual.saturating_add((hold.batch.follows_reboot && hold.tries == usual).into());
         let Some(message) = message else { return self.bury_untried(Rejection::Unreadable) };
         if self.job.feed() == Feed::Lines && message.contains(&b'\n') {
             return self.bury_untried(Rejection::HasNewline);
@@ -217,7 +221,7 @@ impl Feeder<'_> {
                 self.intake.keep(hold);
             }
         }
-        Fate::Back(hold.tries)
+        Fate::Back(hold.tries.min(retries))
     }
 
     fn back_off(&mut self) {

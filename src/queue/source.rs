@@ -43,6 +43,9 @@ pub struct Batch {
     pub messages: Vec<Message>,
     /// Tries that the message has used. In a batch of several, none has used any.
     pub tries: u32,
+    /// It was last taken before a reboot, which may have undone its acknowledgement. This time
+    /// both its try and its end reach the disk at once.
+    pub follows_reboot: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

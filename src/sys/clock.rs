@@ -8,6 +8,7 @@ use std::path::Path;
 use super::fd::{check, own};
 use super::poll::{self, Interest};
 use crate::limits::HARDWARE_CLOCK_DRIFT;
+use crate::text::fingerprint;
 use crate::time::{Now, Span, Uptime, Wall};
 
 #[cfg(target_env = "musl")]
@@ -21,6 +22,11 @@ const UNSYNCHRONISED_MAXERROR: libc::c_long = 16_000_000;
 
 /// Two readings further apart than this were interrupted, and would pass for a clock step.
 const READING_TOLERANCE: Span = Span::from_millis(1);
+
+/// Tells this boot from any other.
+pub fn boot() -> u32 {
+    fingerprint(&[&std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()])
+}
 
 pub fn now() -> Now {
     let mut tries = 0;

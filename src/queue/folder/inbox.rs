@@ -19,7 +19,7 @@ use crate::queue::Queue;
 use crate::queue::source::{Batch, Counts, DeadAction, Fate, Message, Outcome, Source, try_lock};
 use crate::queue::stop::Stop;
 use crate::store::{Disk, Folder, create_durably, if_present};
-use crate::sys::clock::uptime;
+use crate::sys::clock::{self, uptime};
 use crate::sys::files::{has_writer, remove_at, rename_at};
 use crate::sys::inotify::{self, Inotify};
 use crate::sys::poll::Interest;
@@ -30,6 +30,8 @@ const WORK: &str = ".rota-1";
 const DEAD: &str = "dead";
 /// In a seat: the tries that its file has used. Without it, the one that was under way.
 const TRIES: &str = ".tries";
+/// In a seat: the boot in which it was last used.
+const BOOT: &str = ".boot";
 /// Three numbers, at the offsets below.
 const COUNTER: &str = "counter";
 /// The last number given to a pushed file or a dead letter.
@@ -63,6 +65,7 @@ struct Consumer {
     held: Option<String>,
     /// Names from the last listing, the first last.
     listed: Vec<Vec<u8>>,
+    has_noted_boot: bool,
 }
 
 impl<'a> Inbox<'a> {
@@ -103,7 +106,7 @@ impl<'a> Inbox<'a> {
         )?;
         changes.watch(&self.path.join(WORK), inotify::SAVED)?;
         let (seat, held) = folders.free_seat(false)?.ok_or(io::ErrorKind::NotFound)?;
-        Ok(Consumer { folders, changes, seat, held, listed: Vec::new() })
+        Ok(Consumer { folders, changes, seat, held, listed: Vec::new(), has_noted_boot: false })
     }
 }
 
@@ -120,7 +123,7 @@ impl Drop for Inbox<'_> {
 impl Source for Inbox<'_> {
     fn wait(&mut self, also: Interest) -> Outcome<bool> {
         let mut consumer = self.borrow_consumer()?;
-        let Consumer { folders, changes, seat, held, listed } = &mut consumer;
+        let Consumer { folders, changes, seat, held, listed, .. } = &mut consumer;
         let has_message = await_message(changes, self.stop, also, &mut || {
             // With nothing in hand, moves to a seat whose worker left a file behind.
             if held.is_none()
@@ -149,8 +152,14 @@ impl Source for Inbox<'_> {
         let mut consumer = self.borrow_consumer()?;
         let mut batch = Batch::default();
         if consumer.held.is_some() {
-            batch.tries = read_number(&consumer.seat.open_or_create(TRIES)?, 0).unwrap_or(1) as u32;
-            consumer.note_tries(batch.tries.saturating_add(1))?;
+            let file = consumer.seat.open_or_create(TRIES)?;
+            batch.tries = read_number(&file, 0).unwrap_or(1) as u32;
+            batch.follows_reboot = consumer.note_boot()?;
+            write_number(&file, 0, u64::from(batch.tries) + 1)?;
+            if batch.follows_reboot {
+                file.sync_data()?;
+                consumer.seat.sync()?;
+            }
         } else {
             consumer.take_file()?;
         }
@@ -161,18 +170,26 @@ impl Source for Inbox<'_> {
         Ok(batch)
     }
 
-    fn settle(&mut self, _: &Batch, _: usize, fate: Fate) -> Outcome<bool> {
+    fn settle(&mut self, batch: &Batch, _: usize, fate: Fate) -> Outcome<bool> {
         let Some(consumer) = &mut self.consumer else { return Ok(false) };
         let Some(name) = &consumer.held else { return Ok(false) };
         let outcome = match fate {
             Fate::Back(tries) | Fate::Kept(tries) => {
-                return Ok(if_present(consumer.note_tries(tries))?.is_some());
+                let file = if_present(consumer.seat.open_or_create(TRIES))?;
+                return Ok(file
+                    .map(|it| write_number(&it, 0, tries.into()))
+                    .transpose()?
+                    .is_some());
             }
             Fate::Done => remove_at(consumer.seat.file(), name),
             Fate::Dead => consumer.folders.bury(&consumer.seat, name),
         };
         let was_there = if_present(outcome)?.is_some();
         consumer.held = None;
+        if batch.follows_reboot {
+            // The file is settled, and an error here would have it settled again.
+            let _ = consumer.seat.sync();
+        }
         Ok(was_there)
     }
 
@@ -238,6 +255,9 @@ impl Consumer {
         while self.held.is_none()
             && let Some(bytes) = self.listed.pop()
         {
+            if !self.has_noted_boot {
+                self.note_boot()?;
+            }
             let name = String::from_utf8_lossy(&bytes);
             let name = name.get(..name.floor_char_boundary(KEPT_NAME_BYTES)).unwrap_or_default();
             // Cut short or not, it must not pass for an unfinished file.
@@ -249,8 +269,15 @@ impl Consumer {
         Ok(())
     }
 
-    fn note_tries(&self, tries: u32) -> io::Result<()> {
-        write_number(&self.seat.open_or_create(TRIES)?, 0, tries.into())
+    /// True if the seat was last used in another boot.
+    fn note_boot(&mut self) -> io::Result<bool> {
+        let (file, boot) = (self.seat.open_or_create(BOOT)?, clock::boot().into());
+        let is_new = read_number(&file, 0) != Some(boot);
+        if is_new {
+            write_number(&file, 0, boot)?;
+        }
+        self.has_noted_boot = true;
+        Ok(is_new)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::queue::Queue;
 use crate::queue::source::{Batch, Counts, DeadAction, Fate, Outcome, Source, take_seat, try_lock};
 use crate::queue::stop::Stop;
 use crate::store::{Folder, create_durably, if_present};
-use crate::sys::clock::uptime;
+use crate::sys::clock::{self, uptime};
 use crate::sys::inotify::{self, Inotify};
 use crate::sys::poll::Interest;
 use crate::time::Uptime;
@@ -37,6 +37,7 @@ struct Consumer {
     changes: Inotify,
     seat: u32,
     _seat_lock: File,
+    boot: u32,
     /// Whether the batch has been cut down to the message in hand.
     is_kept: bool,
     /// How many more batches are noted durably before they are begun.
@@ -104,6 +105,7 @@ impl<'a> Local<'a> {
             changes,
             seat,
             _seat_lock,
+            boot: clock::boot(),
             is_kept: false,
             syncs_left,
             sync_due: None,
@@ -132,10 +134,10 @@ impl Source for Local<'_> {
 
     fn take(&mut self, most: usize) -> Outcome<Batch> {
         let mut consumer = self.borrow_consumer()?;
-        let batch = claim(&mut consumer.spool.edit()?, consumer.seat, most)?;
+        let batch = claim(&mut consumer.spool.edit()?, consumer.seat, consumer.boot, most)?;
         // A message that takes the device down at once must use up its tries too. It is a worker's
         // first after the reboot, or follows one that had been cut short.
-        if consumer.syncs_left > 0 && !batch.messages.is_empty() {
+        if batch.follows_reboot || (consumer.syncs_left > 0 && !batch.messages.is_empty()) {
             consumer.sync()?;
             consumer.syncs_left =
                 if batch.tries > 0 { SYNCED_TAKES_AFTER_CRASH } else { consumer.syncs_left - 1 };
@@ -151,19 +153,19 @@ impl Source for Local<'_> {
         let Some(mut edit) = if_present(spool.edit())? else { return Ok(false) };
         let claims = &mut edit.index.claims;
         let Some(place) = claims.iter().position(|it| it.seat == seat) else { return Ok(false) };
-        let mut rest = claims.swap_remove(place).stretch;
+        let Claim { stretch: mut rest, boot, .. } = claims.swap_remove(place);
         let passed = if consumer.is_kept { hand } else { 0 };
         let (mut stretch, mut in_hand) = (rest, &[][..]);
         for message in batch.messages.get(passed..=hand).unwrap_or_default().iter().flatten() {
             (stretch, in_hand) = (rest.pop(message), message);
         }
         if rest.count > 0 {
-            claims.push(Claim { stretch: rest, tries: 0, seat: None });
+            claims.push(Claim { stretch: rest, tries: 0, seat: None, boot });
         }
         match fate {
             Fate::Done => {}
-            Fate::Back(tries) => claims.push(Claim { stretch, tries, seat: None }),
-            Fate::Kept(tries) => claims.push(Claim { stretch, tries, seat }),
+            Fate::Back(tries) => claims.push(Claim { stretch, tries, seat: None, boot }),
+            Fate::Kept(tries) => claims.push(Claim { stretch, tries, seat, boot }),
             Fate::Dead => {
                 let folder = spool.folder.inner_or_create(DEAD)?;
                 add(&mut Spool::within(folder, spool.path.join(DEAD))?.edit()?, &[in_hand])?;
@@ -175,8 +177,8 @@ impl Source for Local<'_> {
         let is_suspect =
             matches!(fate, Fate::Kept(_)) && std::mem::replace(&mut consumer.is_kept, true);
         let now = uptime();
-        if is_suspect || now >= *consumer.sync_due.get_or_insert(now + ACKNOWLEDGEMENT_SYNC_PERIOD)
-        {
+        let due = *consumer.sync_due.get_or_insert(now + ACKNOWLEDGEMENT_SYNC_PERIOD);
+        if is_suspect || batch.follows_reboot || now >= due {
             // The batch is settled, and an error here would have it settled again.
             let _ = consumer.sync();
         }
@@ -247,17 +249,18 @@ impl Source for Local<'_> {
 }
 
 /// Takes what was given back, singly and oldest first, and then from what is fresh.
-fn claim(edit: &mut Edit<'_>, seat: u32, most: usize) -> io::Result<Batch> {
-    let (messages, whole, tries) = loop {
+fn claim(edit: &mut Edit<'_>, seat: u32, boot: u32, most: usize) -> io::Result<Batch> {
+    let (messages, whole, tries, follows_reboot) = loop {
         let claims = &mut edit.index.claims;
         let given_back = claims.iter().enumerate().filter(|(_, claim)| claim.seat.is_none());
         let Some((place, _)) = given_back.min_by_key(|(_, claim)| claim.stretch.start) else {
             let messages = edit.read_fresh(most)?;
             let whole = edit.index.fresh;
             edit.index.fresh = without(whole, &messages);
-            break (messages, whole, 0);
+            break (messages, whole, 0, false);
         };
-        let Claim { stretch: whole, tries, .. } = claims.swap_remove(place);
+        let given_back = claims.swap_remove(place);
+        let whole = given_back.stretch;
         let messages = edit.read(whole, 1)?;
         if messages.is_empty() {
             edit.set_aside(whole.start)?;
@@ -265,18 +268,18 @@ fn claim(edit: &mut Edit<'_>, seat: u32, most: usize) -> io::Result<Batch> {
         }
         let stretch = without(whole, &messages);
         if stretch.count > 0 {
-            edit.index.claims.push(Claim { stretch, tries: 0, seat: None });
+            edit.index.claims.push(Claim { stretch, tries: 0, ..given_back });
         }
-        break (messages, whole, tries);
+        break (messages, whole, given_back.tries, given_back.tries > 0 && given_back.boot != boot);
     };
     if !messages.is_empty() {
         let bytes = whole.bytes - without(whole, &messages).bytes;
         let stretch = Stretch { start: whole.start, count: messages.len() as u64, bytes };
         let tries = tries.saturating_add((stretch.count == 1).into());
-        edit.index.claims.push(Claim { stretch, tries, seat: Some(seat) });
+        edit.index.claims.push(Claim { stretch, tries, seat: Some(seat), boot });
     }
     edit.save()?;
-    Ok(Batch { messages: messages.into_iter().map(Some).collect(), tries })
+    Ok(Batch { messages: messages.into_iter().map(Some).collect(), tries, follows_reboot })
 }
 
 fn without(mut stretch: Stretch, first: &[Vec<u8>]) -> Stretch {

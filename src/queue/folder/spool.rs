@@ -54,6 +54,8 @@ pub struct Claim {
     pub tries: u32,
     /// The worker that holds them; none once they have been given back.
     pub seat: Option<u32>,
+    /// In which they were taken.
+    pub boot: u32,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -289,7 +289,7 @@ fn bytes_of(reply: Reply) -> Outcome<Vec<u8>> {
 fn batch_of(reply: Reply) -> Outcome<Batch> {
     let bytes = bytes_of(reply)?;
     let (tries, mut rest) = bytes.split_first_chunk().ok_or(Link::Nonsense)?;
-    let mut batch = Batch { messages: Vec::new(), tries: u32::from_be_bytes(*tries) };
+    let mut batch = Batch { tries: u32::from_be_bytes(*tries), ..Batch::default() };
     while !rest.is_empty() {
         let (length, after) = rest.split_first_chunk().ok_or(Link::Nonsense)?;
         let length = Some(u32::from_be_bytes(*length)).filter(|&length| length != TOO_LARGE);

@@ -1,7 +1,7 @@
 //! Order, retries, stops and crashes, on every source.
 
 use super::{AWAIT_GO, NOTE, Shop, every_source, numbers};
-use crate::support::{ends, eventually, pids, signal};
+use crate::support::{Runner, ends, eventually, pids, signal};
 
 #[test]
 fn one_worker_takes_messages_in_order_with_or_without_a_runner() {
@@ -110,6 +110,33 @@ fn after_everything_is_killed_only_the_message_in_hand_comes_again() {
         let _runner = shop.start();
         shop.counts([0, 0, 0]);
         assert_eq!(shop.seen(4), "a b b c");
+    }
+}
+
+/// To the disk, a message in hand and one whose acknowledgement was not synced look the same.
+#[test]
+fn a_last_try_that_ends_in_a_power_cut_is_followed_by_one_more() {
+    let handler = format!("echo $(cat)$ROTA_ATTEMPT >> seen; echo $$ >> pids; {AWAIT_GO}");
+    let script = "mount --bind boot_id /proc/sys/kernel/random/boot_id && exec $0 run";
+    for address in ["local", "dir:inbox"] {
+        let shop = Shop::new(address, "retries: 0", &handler);
+        let boot = |number: usize| {
+            shop.write("boot_id", number.to_string());
+            Runner::start(&mut shop.wrapped(&["unshare", "-m", "sh", "-c", script], &[]))
+        };
+        shop.push("a b");
+        for number in 1..=3 {
+            let mut runner = boot(number);
+            let handler = shop.lines("pids", number)[number - 1].parse().unwrap();
+            let feeder = pids(&shop.job("q"))[0];
+            runner.kill();
+            [feeder, handler].into_iter().for_each(|pid| signal(pid, "KILL"));
+            [feeder, handler].into_iter().for_each(ends);
+        }
+        shop.write("go", "");
+        let _runner = boot(4);
+        shop.counts([0, 0, 1]);
+        assert_eq!((shop.seen(4), shop.dead_letters()), ("a1 a2 b1 b2".into(), "a\n".into()));
     }
 }
 
