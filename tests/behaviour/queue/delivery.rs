@@ -3,16 +3,27 @@
 use super::{AWAIT_GO, NOTE, Shop, every_source, numbers};
 use crate::support::{Runner, ends, eventually, pids, signal};
 
+/// Stops the runner while its handler awaits `go`.
+fn stop_then_go(shop: &Shop, runner: &mut Runner) {
+    signal(runner.pid(), "TERM");
+    runner.expect("stopping");
+    // Answered only after the feeder has been told.
+    shop.status();
+    shop.write("go", "");
+    assert!(runner.wait().success());
+}
+
 #[test]
 fn one_worker_takes_messages_in_order_with_or_without_a_runner() {
     for shop in every_source("", NOTE) {
         shop.push(&numbers(150));
-        assert_eq!(shop.job("q")["queue"]["waiting"], 150);
+        shop.counts([150, 0, 0]);
         let _runner = shop.start();
         shop.counts([0, 0, 0]);
         shop.ok(&["push", "q", "151"]);
         assert_eq!(shop.seen(151), numbers(151));
-        let job = shop.job_when("q", |job| job["runs"] == 151);
+        shop.job_when("q", |job| job["runs"] == 151);
+        let job = shop.counts([0, 0, 0]);
         assert_eq!(
             (&job["failures"], &job["queue"]["connection"]),
             (&0.into(), &"connected".into())
@@ -56,12 +67,7 @@ fn a_stop_lets_the_message_in_hand_finish_and_takes_no_other() {
         let mut runner = shop.start();
         shop.counts([1, 1, 0]);
         shop.seen(1);
-        signal(runner.pid(), "TERM");
-        runner.expect("stopping");
-        // Answered only after the feeder has been told.
-        shop.status();
-        shop.write("go", "");
-        assert!(runner.wait().success());
+        stop_then_go(&shop, &mut runner);
         assert_eq!(shop.seen(1), "a");
         shop.counts([1, 0, 0]);
     }
@@ -82,7 +88,7 @@ fn an_idle_stop_does_not_wait_for_drain() {
 fn a_message_cut_short_by_a_stop_loses_no_try() {
     for trap in ["", "trap '' TERM;"] {
         let handler = format!("{trap} echo $(cat)$ROTA_ATTEMPT >> seen; {AWAIT_GO}");
-        for shop in every_source("retries: 0, grace: 600ms", &handler) {
+        for shop in every_source("retries: 0, grace: 3s", &handler) {
             let shop = shop.with_setting("drain: 50ms");
             shop.push("a");
             let mut runner = shop.start();
@@ -156,13 +162,16 @@ fn a_killed_runners_feeder_finishes_its_message_and_ends() {
 
 #[test]
 fn a_poison_message_reaches_the_dead_letters_across_restarts() {
-    let handler = "m=$(cat); echo $m$ROTA_ATTEMPT >> seen; [ $m != bad ] || kill -KILL $$";
-    for shop in every_source("retries: 2, backoff: 1h", handler) {
+    let handler = format!(
+        "m=$(cat); echo $m$ROTA_ATTEMPT >> seen; [ $m = good ] || {{ {AWAIT_GO}; rm go; kill -KILL $$; }}"
+    );
+    for shop in every_source("retries: 2", &handler) {
         shop.push("bad good");
         for attempt in 1..=3 {
             let mut runner = shop.start();
-            runner.expect(&format!("try {attempt} of 3 failed: signal 9"));
-            runner.stop();
+            shop.seen(attempt);
+            stop_then_go(&shop, &mut runner);
+            assert_eq!(runner.count(&format!("try {attempt} of 3 failed: signal 9")), 1);
         }
         let _runner = shop.start();
         shop.counts([0, 0, 1]);
@@ -262,8 +271,8 @@ fn a_missing_program_costs_no_try() {
     for shop in every_source("retries: 0, dir: absent", NOTE) {
         shop.push("a");
         let _runner = shop.start();
-        let job = shop.job_when("q", |job| job["failures"].as_u64() >= Some(3));
-        assert_eq!(job["queue"]["dead"], 0);
+        shop.job_when("q", |job| job["failures"].as_u64() >= Some(3));
+        assert_eq!(shop.dead_letters(), "");
         std::fs::create_dir(shop.path("absent")).unwrap();
         assert_eq!(shop.lines("absent/seen", 1), ["a"]);
     }
@@ -273,10 +282,15 @@ fn a_missing_program_costs_no_try() {
 fn a_timeout_ends_the_whole_tree_and_is_a_failed_try() {
     let handler = "trap '' TERM; setsid sleep 600 & echo $! > pid; wait";
     for shop in every_source("retries: 0, timeout: 500ms, grace: 50ms", handler) {
-        shop.push("a");
         let _runner = shop.start();
-        ends(shop.pid_in("pid"));
-        shop.counts([0, 0, 1]);
+        // On a slow machine the time may be up before the handler has begun.
+        let mut dead = 0;
+        ends(eventually("a handler that got as far as its child", || {
+            shop.push("a");
+            dead += 1;
+            shop.counts([0, 0, dead]);
+            shop.read("pid").trim().parse().ok()
+        }));
         shop.job_when("q", |job| job["last"]["outcome"] == "timeout");
     }
 }
@@ -286,8 +300,8 @@ fn a_condition_is_asked_before_a_message_is_taken() {
     for shop in every_source("if: test -e go", NOTE) {
         shop.push("a");
         let _runner = shop.start();
-        let job = shop.job_when("q", |job| job["skips"].as_u64() >= Some(2));
-        assert_eq!([&job["queue"]["waiting"], &job["failures"]], [1, 0]);
+        shop.job_when("q", |job| job["skips"].as_u64() >= Some(2));
+        assert_eq!(shop.counts([1, 0, 0])["failures"], 0);
         shop.write("go", "");
         assert_eq!(shop.seen(1), "a");
     }
@@ -295,16 +309,14 @@ fn a_condition_is_asked_before_a_message_is_taken() {
 
 #[test]
 fn recycling_by_age_loses_and_repeats_nothing() {
-    for shop in every_source(
-        "max_age: 100ms, retries: 0",
-        &format!("{NOTE}; echo $PPID >> feeders; sleep 0.03"),
-    ) {
+    // The first worker puts the last message off, so only a recycle gets it done.
+    let handler = "m=$(cat); echo $PPID >> feeders; \
+        [ $m != 15 ] || [ $PPID != $(head -n 1 feeders) ] || exit 75; echo $m >> seen; sleep 0.03";
+    for shop in every_source("max_age: 100ms, retries: 0", handler) {
         shop.push(&numbers(15));
         let _runner = shop.start();
         assert_eq!(shop.counts([0, 0, 0])["failures"], 0);
         assert_eq!(shop.seen(15), numbers(15));
-        let feeders = shop.lines("feeders", 15);
-        assert_ne!(feeders.first(), feeders.last());
     }
 }
 

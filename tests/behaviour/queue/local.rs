@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::{NOTE, Shop, numbers};
-use crate::support::{Account, Output, Runner, eventually, pids};
+use crate::support::{Account, Output, Runner, eventually, pids, signal};
 
 const FOLDER: &str = ".rota/queues/q";
 const INDEX: &str = ".rota/queues/q/index";
@@ -211,8 +211,11 @@ fn a_queue_that_is_deleted_starts_anew() {
     let shop = Shop::new("local", "", NOTE);
     let _runner = shop.start();
     shop.push("a");
-    shop.counts([0, 0, 0]);
-    eventually("the deletion", || fs::remove_dir_all(shop.path(FOLDER)).ok());
+    // Or it might rebuild its index from a segment that is about to go.
+    let feeder = pids(&shop.counts([0, 0, 0]))[0];
+    signal(feeder, "STOP");
+    fs::remove_dir_all(shop.path(FOLDER)).unwrap();
+    signal(feeder, "CONT");
     shop.push("b");
     assert_eq!(shop.seen(2), "a b");
 }

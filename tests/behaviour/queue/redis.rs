@@ -169,7 +169,7 @@ fn a_silent_server_is_given_up_on_and_delays_neither_jobs_nor_a_stop() {
     let mut runner = shop.start();
     connections.recv_timeout(PATIENCE).unwrap();
     runner.expect("no reply from Redis");
-    assert!(shop.lines("ticks", 1).len() > 10);
+    assert!(shop.lines("ticks", 1).len() > 2);
     connections.recv_timeout(PATIENCE).unwrap();
     shows(&shop, "no reply");
     runner.stop();

@@ -4,10 +4,20 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use crate::support::{Output, Site, eventually};
+
+/// No port is given twice, so a worker whose server is down never reaches another test's.
+fn next_port() -> u16 {
+    static GIVEN: AtomicU32 = AtomicU32::new(0);
+    let offset =
+        std::process::id().wrapping_mul(997) % 10_000 + GIVEN.fetch_add(1, Ordering::Relaxed);
+    // Below the kernel's own range, as is a cluster's second port, 10,000 higher.
+    12_000 + (offset % 10_000) as u16
+}
 
 pub struct Redis {
     pub port: u16,
@@ -21,10 +31,9 @@ impl Redis {
         let options: Vec<String> = options.iter().map(|&option| option.into()).collect();
         // A socket's path must be short.
         let folder = Site::under("/var/tmp".as_ref());
-        // Another test may take the port between our finding it and the server's binding it.
+        // Another program may take the port between our finding it and the server's binding it.
         let (port, process) = eventually("a free port", || {
-            // Below the kernel's own range, as is a cluster's second port, 10,000 higher.
-            let port = fastrand::u16(12_000..22_000);
+            let port = next_port();
             TcpListener::bind(("127.0.0.1", port)).ok()?;
             Self::launch(&folder, port, &options).map(|process| (port, process))
         });
