@@ -94,7 +94,7 @@ impl Engine {
         let Run { job, cause, scheduled, .. } = self.runs[index];
         let run = &mut self.runs[index];
         if cause == Cause::Feeder && verdict.outcome == Outcome::Success {
-            // It has had its `max_messages`.
+            // Someone other than the runner has asked it to finish.
             return run.stage = Stage::Over;
         }
         if verdict.duration >= STEADY_RUN {

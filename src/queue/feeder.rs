@@ -46,8 +46,8 @@ pub fn run<'a>(worker: Worker<'_>, source: Box<dyn Source + 'a>, stop: &'a Stop)
         handlers: Handlers::new(job, number, launcher, run_dir, stop),
         pace: Pace::default(),
         rng,
-        // A recycle or a restart is no success, and must not shorten the waits in an outage.
-        setbacks: streak.saturating_mul(job.retries().saturating_add(1)),
+        // A recycle or a restart is no success, and must not start the waits anew in an outage.
+        setbacks: streak,
         rests_until: Uptime::ZERO,
         obituary: None,
     };
@@ -200,6 +200,7 @@ impl Feeder<'_> {
                 }
                 Verdict::Failed(failure) => failure,
             };
+            // Its earlier tries may have been another worker's.
             self.setbacks = self.setbacks.max(hold.tries);
             self.back_off();
             let report = |dead| Report::Failed { failure, duration, dead };

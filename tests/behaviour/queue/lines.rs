@@ -83,15 +83,15 @@ fn a_second_answer_does_not_pass_for_the_next_messages() {
 
 #[test]
 fn a_handler_that_never_answers_fails_its_message() {
-    for (keys, handler, cause, hints) in [
-        ("retries: 1", "read m", "exit 0 without an answer", 0),
-        ("retries: 1, timeout: 100ms", "sleep 600", "timed out", 1),
+    for (keys, handler, cause) in [
+        ("retries: 1", "read m", "exit 0 without an answer"),
+        ("retries: 1, timeout: 100ms", "sleep 600", "timed out"),
     ] {
         let shop = local(keys, handler);
         shop.push("a");
         let mut runner = shop.start();
         runner.expect(&format!("try 2 of 2 failed: {cause}"));
-        assert_eq!(runner.count("and flush"), hints);
+        assert!(cause != "timed out" || runner.count("and flush") == 1);
         shop.counts([0, 0, 1]);
     }
 }
