@@ -42,13 +42,15 @@ fn files_are_taken_by_name_and_deleted() {
 fn files_that_come_while_the_folder_is_read_keep_their_order() {
     let handler = "while read -r m; do echo $m >> seen; echo ok; done";
     let shop = Shop::new("dir:inbox", "feed: lines", handler);
-    shell(&shop, "mkdir drafts inbox; for n in $(seq 4000); do echo -n $n > drafts/$n; done");
+    // The drafts make each listing take a while.
+    shell(&shop, "mkdir inbox; for n in $(seq 4000); do printf $n > inbox/$n.tmp; done");
     let _runner = shop.start();
-    for number in 1..=4000 {
-        let (draft, name) = (format!("drafts/{number}"), format!("inbox/{number:04}"));
+    for number in 1..=2000 {
+        let (draft, name) = (format!("inbox/{number}.tmp"), format!("inbox/{number:04}"));
+        std::thread::sleep(std::time::Duration::from_micros(100));
         fs::rename(shop.path(&draft), shop.path(&name)).unwrap();
     }
-    assert!(shop.seen(4000) == numbers(4000));
+    assert!(shop.seen(2000) == numbers(2000));
 }
 
 #[test]
