@@ -7,6 +7,24 @@ use super::{
 use crate::limits::{FIRST_BACKOFF, STEADY_RUN};
 use crate::time::{Span, Uptime, Wall};
 
+/// What a hook is told of the try that it is called for.
+#[derive(Clone, Copy)]
+pub(super) struct Try {
+    scheduled: Wall,
+    attempt: u32,
+    worker: u8,
+}
+
+impl Try {
+    pub fn first(scheduled: Wall) -> Self {
+        Self { scheduled, attempt: 1, worker: 1 }
+    }
+
+    fn of(&Run { scheduled, attempt, worker, .. }: &Run) -> Self {
+        Self { scheduled, attempt, worker }
+    }
+}
+
 impl Engine {
     pub fn exited(&mut self, id: RunId, exit: Exit) {
         let Some(index) = self.index_of(id) else { return };
@@ -19,7 +37,8 @@ impl Engine {
             _ => Outcome::Failure,
         };
         let (started, duration) = (self.now.wall_at(run.since), self.now.uptime - run.since);
-        let verdict = Verdict { outcome, exit, started, duration, pid };
+        let is_of_condition = role == Role::Condition;
+        let verdict = Verdict { outcome, exit, started, duration, pid, is_of_condition };
         let declined = outcome == Outcome::Failure && exit.says_no();
         match (role, exit) {
             _ if run.cause == Cause::Hook => self.hook_ended(index, verdict),
@@ -52,11 +71,11 @@ impl Engine {
 
     /// A feeder's handler has done `count` messages, or failed one. `given_up` is a dead letter.
     pub fn handled(&mut self, id: RunId, verdict: Verdict, count: u32, given_up: bool) {
-        let Some(job) = self.index_of(id).map(|index| self.runs[index].job) else { return };
+        let Some((&Run { job, worker, .. }, _)) = self.run(id) else { return };
         self.jobs[job].memory.skipped = None;
         self.count_try(job, verdict, count);
         if given_up || verdict.outcome == Outcome::Success {
-            self.conclude(job, verdict, verdict.started);
+            self.conclude(job, verdict, Try { worker, ..Try::first(verdict.started) });
         }
     }
 
@@ -84,15 +103,15 @@ impl Engine {
             return self.delay(index, attempt);
         }
         self.close(index);
-        self.conclude(job, verdict, scheduled);
+        self.conclude(job, verdict, Try::of(&self.runs[index]));
         if interrupted {
             self.rerun(job, InHand { scheduled, started: verdict.started });
         }
     }
 
     fn worker_ended(&mut self, index: usize, verdict: Verdict) {
-        let Run { job, cause, scheduled, .. } = self.runs[index];
         let run = &mut self.runs[index];
+        let (job, cause, ended) = (run.job, run.cause, Try::of(run));
         if cause == Cause::Feeder && verdict.outcome == Outcome::Success {
             // Someone other than the runner has asked it to finish.
             return run.stage = Stage::Over;
@@ -109,7 +128,7 @@ impl Engine {
             self.delay(index, attempt);
         }
         self.count_try(job, verdict, 0);
-        self.conclude(job, verdict, scheduled);
+        self.conclude(job, verdict, ended);
     }
 
     fn hook_ended(&mut self, index: usize, verdict: Verdict) {
@@ -135,7 +154,7 @@ impl Engine {
 
     /// This run, or this try of it, does not take place.
     pub(super) fn skip(&mut self, index: usize, obstacle: Obstacle) {
-        let Run { job, attempt, verdict, scheduled, .. } = self.runs[index];
+        let Run { job, attempt, verdict, .. } = self.runs[index];
         let run = &mut self.runs[index];
         if run.is_worker() {
             (run.obstacle, run.attempt) = (Some(obstacle), attempt.saturating_add(1));
@@ -143,7 +162,9 @@ impl Engine {
         } else {
             self.close(index);
             if verdict.outcome.is_failure() {
-                return self.conclude(job, verdict, scheduled);
+                let failed =
+                    Try { attempt: attempt.saturating_sub(1), ..Try::of(&self.runs[index]) };
+                return self.conclude(job, verdict, failed);
             }
         }
         self.count_skip(job, obstacle);
@@ -182,7 +203,7 @@ impl Engine {
         });
         let verdict = seen.unwrap_or(Verdict::bare(Outcome::Interrupted, run.started));
         self.count_try(job, verdict, 1);
-        self.conclude(job, verdict, run.scheduled);
+        self.conclude(job, verdict, Try::first(run.scheduled));
         self.rerun(job, run);
     }
 
@@ -216,7 +237,7 @@ impl Engine {
     }
 
     /// The last word on a run: it goes on record, and to its hook.
-    pub(super) fn conclude(&mut self, job: usize, verdict: Verdict, scheduled: Wall) {
+    pub(super) fn conclude(&mut self, job: usize, verdict: Verdict, ended: Try) {
         let failed = verdict.outcome.is_failure();
         let record = self.update_record(job);
         record.streak = if failed { record.streak.saturating_add(1) } else { 0 };
@@ -235,8 +256,9 @@ impl Engine {
                 && run.verdict.outcome.is_failure() == failed
         };
         self.runs.iter_mut().filter(|run| is_outdated(run)).for_each(|run| run.stage = Stage::Over);
-        if let Some(hook) = self.add_run(job, Cause::Hook, scheduled) {
-            (hook.verdict, hook.attempt) = (verdict, streak);
+        if let Some(hook) = self.add_run(job, Cause::Hook, ended.scheduled) {
+            (hook.attempt, hook.worker) = (ended.attempt, ended.worker);
+            (hook.verdict, hook.streak) = (verdict, streak);
         }
     }
 }

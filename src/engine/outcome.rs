@@ -158,12 +158,15 @@ pub struct Verdict {
     pub duration: Span,
     /// What its lines in the job's log are filed under.
     pub pid: Pid,
+    /// It got no further than its `if`.
+    pub is_of_condition: bool,
 }
 
 impl Verdict {
     /// Of something that had no process, or none that we saw end.
     pub fn bare(outcome: Outcome, started: Wall) -> Self {
-        Self { outcome, exit: Exit::Unknown, started, duration: Span::ZERO, pid: Pid::default() }
+        let (exit, duration, pid) = (Exit::Unknown, Span::ZERO, Pid::default());
+        Self { outcome, exit, started, duration, pid, is_of_condition: false }
     }
 }
 
@@ -178,6 +181,7 @@ impl Display for Verdict {
             (Outcome::Interrupted, _) => out.write_str("interrupted by a stop, crash or power cut"),
             (Outcome::Overdue, _) => write!(out, "overdue: no success for {duration}"),
             (Outcome::Skipped, _) => out.write_str("skipped"),
-        }
+        }?;
+        out.write_str(if self.is_of_condition { ", in its `if`" } else { "" })
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ending::Try;
 use super::job::Plan;
 use super::{Cause, Clock, Engine, Outcome, Verdict};
 use crate::limits::{ON_TIME, STEADY_RUN, STORED_TIME_DRIFT};
@@ -118,7 +119,7 @@ impl Engine {
         if !stays_up {
             let verdict = Verdict { duration: limit, ..Verdict::bare(Outcome::Overdue, now.wall) };
             self.count_failure(job, verdict);
-            self.conclude(job, verdict, now.wall);
+            self.conclude(job, verdict, Try::first(now.wall));
         }
         self.hear_from(job);
         now.uptime + limit

@@ -128,12 +128,14 @@ pub struct Run {
     pub cause: Cause,
     /// With its jitter.
     pub scheduled: Wall,
-    /// From 1. For a hook, the count of failures in a row.
+    /// From 1.
     pub attempt: u32,
     /// From 1.
     pub worker: u8,
     /// How its last try ended.
     pub verdict: Verdict,
+    /// For a hook, the job's failures in a row.
+    pub streak: u32,
     pub(super) stage: Stage,
     pub(super) obstacle: Option<Obstacle>,
     /// When it became due or, once it has one, when its process started.
@@ -156,6 +158,7 @@ impl Run {
             attempt: 1,
             worker: 1,
             verdict: Verdict::bare(Outcome::Skipped, scheduled),
+            streak: 0,
             stage: Stage::Waiting,
             obstacle: None,
             since: now.uptime,

@@ -256,11 +256,10 @@ impl Runner {
             };
             let (run, now) = (child.run, self.engine.now().wall);
             let verdict = |outcome, exit, pid, duration: Span| Verdict {
-                outcome,
                 exit,
-                started: now - duration,
                 duration,
                 pid,
+                ..Verdict::bare(outcome, now - duration)
             };
             match message {
                 Message::Fault(fault) => child.fault = Some(fault),

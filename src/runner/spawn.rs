@@ -75,10 +75,9 @@ impl Runner {
             let extra: [(&str, &dyn Display); 3] = [
                 ("ROTA_OUTCOME", &run.verdict.outcome.name()),
                 ("ROTA_EXIT_CODE", &code),
-                ("ROTA_FAILURES", &run.attempt),
+                ("ROTA_FAILURES", &run.streak),
             ];
-            let invocation =
-                Invocation { attempt: 1, extra: &extra, ..invocation(run, job, command) };
+            let invocation = Invocation { extra: &extra, ..invocation(run, job, command) };
             launch::set_input(tail.as_bytes(), run_dir)
                 .and_then(|()| self.launcher.become_job(&invocation))
         } else if cause == Cause::Feeder {

@@ -114,7 +114,7 @@ fn as_pid_1_it_reaps_orphans_and_stops_on_sigterm() {
 #[test]
 fn retries_count_attempts_and_raise_one_alarm() {
     let site = Site::new(
-        "defaults: {start: manual, retries: 2, backoff: 20ms, on_failure: 'echo $ROTA_JOB >> alarms'}\njobs:\n  \
+        "defaults: {start: manual, retries: 2, backoff: 20ms, on_failure: 'echo $ROTA_JOB $ROTA_ATTEMPT $ROTA_FAILURES >> alarms'}\njobs:\n  \
          flaky: {run: 'echo $ROTA_ATTEMPT; test $ROTA_ATTEMPT = 2'}\n  broken: {run: 'echo $ROTA_ATTEMPT; exit 4'}\n",
     );
     let mut runner = site.start();
@@ -122,7 +122,7 @@ fn retries_count_attempts_and_raise_one_alarm() {
     let broken = site.rota(&["trigger", "broken", "--wait"]);
     assert_eq!((broken.code, &*broken.stdout), (4, "1\n2\n3\n"));
     runner.stop();
-    assert_eq!(site.read("alarms"), "broken\n");
+    assert_eq!(site.read("alarms"), "broken 3 1\n");
 }
 
 #[test]

@@ -89,6 +89,9 @@ fn a_condition_that_says_no_skips_and_one_that_cannot_start_fails() {
     assert_eq!((&job["skips"], &job["failures"], &job["runs"]), (&1.into(), &0.into(), &0.into()));
     assert_eq!(site.rota(&["trigger", "missing", "--wait"]).code, 127);
     assert_eq!(site.rota(&["trigger", "hung", "--wait"]).code, 124);
+    for name in ["missing", "hung"] {
+        assert!(site.job(name)["reason"].as_str().unwrap().ends_with(", in its `if`"));
+    }
     assert!(!site.path("ran").exists());
     site.write("go", "");
     site.ok(&["trigger", "no", "--wait"]);
