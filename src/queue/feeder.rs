@@ -173,9 +173,13 @@ impl Feeder<'_> {
         // A last try that ended in a power cut may have succeeded, so there is one more.
         let allowed =
             usual.saturating_add((hold.batch.follows_reboot && hold.tries == usual).into());
-        let Some(message) = message else { return self.bury_untried(Rejection::Unreadable) };
-        if self.job.feed() == Feed::Lines && message.contains(&b'\n') {
-            return self.bury_untried(Rejection::HasNewline);
+        let Some(mut message) = message else { return self.bury_untried(Rejection::Unreadable) };
+        if self.job.feed() == Feed::Lines {
+            // What `echo` or an editor wrote is one line too.
+            message = message.strip_suffix(b"\n").unwrap_or(message);
+            if message.contains(&b'\n') {
+                return self.bury_untried(Rejection::HasNewline);
+            }
         }
         if hold.tries >= allowed {
             return self.bury_untried(Rejection::Abandoned);

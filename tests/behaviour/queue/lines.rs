@@ -49,14 +49,18 @@ fn a_crash_within_a_batch_is_charged_to_its_own_message() {
 }
 
 #[test]
-fn a_message_with_a_newline_is_never_split() {
+fn a_message_may_end_in_a_newline_but_is_never_split() {
     for shop in every_source("feed: lines", &resident("echo ok")) {
         shop.ok(&["push", "q", "one\ntwo"]);
-        shop.push("three");
+        shop.ok(&["push", "q", "three\n"]);
+        shop.push("four");
         let mut runner = shop.start();
         runner.expect("dead letters: a newline");
         shop.counts([0, 0, 1]);
-        assert_eq!((shop.seen(1), shop.dead_letters()), ("three".into(), "one\\x0atwo\n".into()));
+        assert_eq!(
+            (shop.seen(2), shop.dead_letters()),
+            ("three four".into(), "one\\x0atwo\n".into())
+        );
     }
 }
 
