@@ -63,21 +63,15 @@ impl Config {
             Some(())
         };
         // The two lines by themselves usually tell, and take no parsing of the jobs.
-        let lines = || {
-            bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).split(|&byte| byte == b'\n')
-        };
+        let text = String::from_utf8_lossy(bytes);
         let mut is_certain = true;
-        for name in [Setting::StateDir, Setting::RunDir].map(|setting| setting.name().as_bytes()) {
-            let mut from_there = lines().skip_while(|line| !line.starts_with(name));
-            let is_taken = from_there.next().and_then(&mut take).is_some();
-            let goes_on = from_there
-                .find(|line| !line.trim_ascii().is_empty())
-                .is_some_and(|line| line.starts_with(b" "));
-            is_certain &= if is_taken {
-                !goes_on
-            } else {
-                !bytes.windows(name.len()).any(|word| word == name)
-            };
+        let names = [Setting::StateDir, Setting::RunDir].map(Setting::name);
+        for name in names.into_iter().filter(|name| text.contains(name)) {
+            let lines = text.trim_start_matches('\u{feff}').split('\n');
+            let mut from_there = lines.skip_while(|line| !line.starts_with(name));
+            let is_taken = from_there.next().map(str::as_bytes).and_then(&mut take).is_some();
+            let next_line = from_there.find(|line| !line.trim_ascii().is_empty());
+            is_certain &= is_taken && !next_line.is_some_and(|line| line.starts_with(' '));
         }
         if !is_certain {
             take(bytes);

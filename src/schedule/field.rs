@@ -103,7 +103,7 @@ impl Field {
     /// `parse_field` has no month names, wrapping ranges or steps of a whole period, so an item is
     /// first put in terms that it has.
     fn item(&self, item: &str) -> Result<Values, String> {
-        // Most items are this one, and `parse_field` would allocate a set of all its values.
+        // Most items are this or one value, for which `parse_field` would allocate a set.
         if item == "*" {
             return Ok(self.all());
         }
@@ -127,6 +127,10 @@ impl Field {
         if let Some(step) = step_of(item).filter(|&step| step > self.period) {
             return Err(self.step_too_long(step));
         }
+        let bit = |value: &u32| 1 << (self.first + (value - self.first) % self.period);
+        if start == end && step.is_empty() {
+            return Ok(Values(bit(&start)));
+        }
         let end = if end < start { end + self.period } else { end };
         let values =
             parse_field(&format!("{start}-{end}{step}"), 0, 2 * self.period).map_err(|error| {
@@ -135,7 +139,6 @@ impl Field {
                     _ => self.not_understood(item),
                 }
             })?;
-        let bit = |value: &u32| 1 << (self.first + (value - self.first) % self.period);
         Ok(Values(values.iter().fold(0, |set, value| set | bit(value))))
     }
 
