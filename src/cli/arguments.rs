@@ -215,7 +215,7 @@ fn read_flag(
         let hint = match nearest(long.unwrap_or_default(), &names) {
             Some(name) if long.is_some() => format!("did you mean `--{}`?", name.replace('_', "-")),
             _ if takes_keys => "put `--` before the job's command".into(),
-            _ => "--help lists the options".into(),
+            _ => "--help lists the options; put `--` before a value that starts with a dash".into(),
         };
         return Err(Error::invalid(format!("unknown option {}; {hint}", quoted(typed))));
     }

@@ -92,7 +92,15 @@ pub struct WithoutPassword<'a>(pub &'a str);
 
 impl Display for WithoutPassword<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (scheme, login, place) = split(self.0);
+        let (scheme, login, place) = match self.0.rsplit_once('@') {
+            // The scheme, or more, comes from a variable.
+            Some((before, place)) if before.starts_with("${") => {
+                let login = before.find("://").map_or(0, |scheme| scheme + "://".len());
+                let (scheme, login) = before.split_at(login);
+                (scheme, Some(login), place)
+            }
+            _ => split(self.0),
+        };
         out.write_str(scheme)?;
         match login.map(split_login) {
             Some(("", _)) => out.write_str(":***@")?,
@@ -307,7 +315,8 @@ mod tests {
             let noise: String = (0..random.usize(..8))
                 .filter_map(|_| random.choice(['@', ':', '/', '%', '$', '{', '}', '?', 'é', '4']))
                 .collect();
-            for (scheme, place) in [(TCP_SCHEME, "h/1"), (UNIX_SCHEME, "/run/s")] {
+            for (scheme, place) in [(TCP_SCHEME, "h/1"), (UNIX_SCHEME, "/run/s"), ("${S}://", "h")]
+            {
                 let written = format!("{scheme}u:{noise}hunter2@{place}");
                 assert_eq!(WithoutPassword(&written).to_string(), format!("{scheme}u:***@{place}"));
                 assert!(!check(&written).is_err_and(|problem| problem.contains("hunter2")));
