@@ -8,7 +8,7 @@ use crate::site::{ENV_NAME, Site};
 pub struct Init {
     pub name: &'static str,
     /// What only a system booted by it has, and what an image for it has.
-    running_sign: &'static str,
+    pub(super) running_sign: &'static str,
     image_signs: &'static [&'static str],
     template: &'static str,
     file: &'static str,

@@ -61,11 +61,13 @@ pub fn uninstall(root: &Root, only: Option<&Init>, name: &str) -> Result<bool> {
     for init in
         only.map_or(INITS, std::slice::from_ref).iter().filter(|init| init.is_installed(root, name))
     {
-        if !root.run(init.stop, &[name]) {
+        // The .deb has a unit even where there is no systemd to ask.
+        let run = |command| !root.has(init.running_sign) || root.run(command, &[name]);
+        if !run(init.stop) {
             return Err(Error::failed("the service did not stop, and is left installed"));
         }
         init.remove(root, name)?;
-        root.run(init.forget, &[name]);
+        run(init.forget);
         found = true;
     }
     Ok(found)
