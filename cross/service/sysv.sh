@@ -31,7 +31,7 @@ start() {
 	rm -f $pidfile
 	cd / && start-stop-daemon -S -b -m -p $pidfile -x $program -- \
 		run --fallback --log syslog --user $user -c "$config" || return
-	for _ in 1 2 3 4 5 6 7 8 9 10; do
+	for _ in $(seq 20); do
 		sleep 1
 		running && return
 		[ -d "/proc/$(cat $pidfile)" ] || break
@@ -42,7 +42,8 @@ start() {
 }
 
 stop() {
-	! running || control stop || return
+	# Only 3 means that there is no runner; one that does not answer is still there.
+	problem=$(control stop 2>&1) || [ $? = 3 ] || { echo "$problem" >&2; return 1; }
 	rm -f $pidfile
 }
 
