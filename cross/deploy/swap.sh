@@ -30,11 +30,12 @@ case $unit in
         ;;
 esac
 [ -z "$program" ] || [ $# = 0 ] ||
-    fail "the service exists; to change it, run rota install on the device"
+    fail "the service exists; leave out the options after the host, or change it with rota install"
 
 # On a first visit there is nothing to swap, and `rota install` finds the binary its place.
 new=$(mktemp "${program:-/tmp/rota}.XXXXXX")
-trap 'rm -f "$new" "$new.old"' EXIT
+log=$(mktemp)
+trap 'rm -f "$new" "$new.old" "$log"' EXIT
 trap 'exit 1' HUP INT PIPE TERM
 cat >"$new" || fail "the copy failed; nothing was changed"
 if [ "$(wc -c <"$new")" != "$size" ] || [ "$(md5sum <"$new" | cut -c 1-32)" != "$sum" ]; then
@@ -54,9 +55,11 @@ fi
 
 restart_and_wait() {
     # Through a file, so that the service holds no end of the connection.
-    log=$(mktemp)
-    (trap - HUP PIPE && env -i PATH="$PATH" sh -c "$restart") </dev/null >"$log" 2>&1 || cat "$log" >&2
-    rm "$log"
+    if ! (trap - HUP PIPE && env -i PATH="$PATH" sh -c "$restart") </dev/null >"$log" 2>&1; then
+        # A runner that answers now may be the old one.
+        cat "$log" >&2
+        return 1
+    fi
     for _ in $(seq 20); do
         "$program" status -c "$config" >/dev/null 2>&1 && return
         sleep 1
