@@ -21,46 +21,50 @@ jobs:
     cron: "* * * * * *"
     run: echo $ROTA_SCHEDULED >>/tmp/ticks
 END
-    set_both_clocks "2027-03-01 04:29:55"
+    set_both_clocks "2027-03-01 04:00:00"
     start_runner
-    await "the reboot" false
+    # Only now, or a slow start would miss the slot.
+    set_clock "2027-03-01 04:29:58"
+    await "the job reboots the board" false
 }
 
 # The reboot job has had its one run, and now could have had another.
 check_one_reboot() {
-    await "the clock to be trusted" shows nightly '"state":"idle"'
-    await "more ticks" has_lines /tmp/ticks $(($(lines_in /tmp/ticks) + 2))
-    check "one reboot" [ "$(lines_in reboots)" = 1 ]
+    await "the clock is trusted" shows nightly '"state":"idle"'
+    await "the ticks go on" has_lines $(($(lines_in /tmp/ticks) + 2)) /tmp/ticks
+    same "one reboot" 1 "$(lines_in reboots)"
     check "next is tomorrow" shows nightly '"next":"2027-03-02T04:30:00Z"'
 }
 
 a_scheduled_reboot_does_not_loop() {
     set_both_clocks "2027-03-01 04:29:55"
     start_runner
-    await "04:30 to pass" grep -qs '^18038754[0-9][1-9]' /tmp/ticks
+    await "04:30 has passed" grep -qs '^18038754[0-9][1-9]' /tmp/ticks
     check_one_reboot
     check "a hardware clock" shows nightly '"clock":"hardware"'
-    check "the alarm" [ "$(cat /tmp/alarms)" = interrupted ]
+    await "the alarm is raised" has_lines 1 /tmp/alarms
+    same "for the interrupted run" interrupted "$(cat /tmp/alarms)"
     echo "found: a job rebooted the board, which came back before its slot: no second run"
 }
 
 a_1970_boot_waits_for_ntpd() {
     cp .rota/last-run /tmp/before
     start_runner
-    await "ticks in 1970" has_lines /tmp/ticks 2
+    await "a frequent job runs" has_lines 2 /tmp/ticks
     check "it is 1970" shows nightly '"time":"1970-01-01T.*"clock":"doubtful"'
     check "the job says why it waits" shows nightly '"reason":"theclockisnottrusted'
     check "the record is kept" cmp .rota/last-run /tmp/before
     rota add upload --start boot --needs clock -- 'date -u +%F >>/tmp/uploads' >/dev/null
-    await "the need to show" shows upload '"reason":"itneedsclock"'
+    await "the need shows" shows upload '"reason":"itneedsclock"'
 
     time-server "$(date -u -d "2027-03-01 09:00:00" +%s)" &
+    await "the time server listens" serves_time
     ntpd -n -d -p 127.0.0.1 >/tmp/ntpd 2>&1 &
-    await "synchronisation" has_lines /tmp/uploads 1
+    await "the job that needs the clock runs" has_lines 1 /tmp/uploads
     check "the status says so" shows upload '"clock":"synchronised"'
-    check "the job saw the right date" [ "$(cat /tmp/uploads)" = 2027-03-01 ]
+    same "the job saw the right date" 2027-03-01 "$(cat /tmp/uploads)"
     check_one_reboot
-    echo "found: after a 1970 boot calendar jobs waited; ntpd was recognised at $(cut -d. -f1 /proc/uptime) s of uptime"
+    echo "found: after a 1970 boot calendar jobs waited; ntpd was recognised at $(seconds_up) s of uptime"
 }
 
 # As a Raspberry Pi 5 with no battery: the clock chip starts from zero, and the system then restores
@@ -75,12 +79,12 @@ a_flat_hardware_clock_is_not_trusted() {
 
 # step_to TIME: the jobs go on at their own pace.
 step_to() {
-    before=$(cat /tmp/cron /tmp/every | wc -l) began=$(cut -d. -f1 /proc/uptime)
+    began=$(seconds_up) before=$(cat /tmp/cron /tmp/every | wc -l)
     set_clock "$1"
-    await "the cron job" has_lines /tmp/cron $(($(lines_in /tmp/cron) + 3))
-    await "the interval job" has_lines /tmp/every $(($(lines_in /tmp/every) + 1))
+    await "the cron job runs" has_lines $(($(lines_in /tmp/cron) + 3)) /tmp/cron
+    await "the interval job runs" has_lines $(($(lines_in /tmp/every) + 1)) /tmp/every
     runs=$(($(cat /tmp/cron /tmp/every | wc -l) - before))
-    check "no burst" [ "$runs" -le $((2 * ($(cut -d. -f1 /proc/uptime) - began + 3))) ]
+    check "no burst" [ "$runs" -le $((2 * ($(seconds_up) - began + 3))) ]
 }
 
 clock_steps_cause_no_burst() {
@@ -93,12 +97,13 @@ jobs:
 END
     set_both_clocks "2027-03-01 12:00:00"
     start_runner
-    await "first runs" has_lines /tmp/cron 1
+    await "the cron job runs" has_lines 1 /tmp/cron
     step_to "2028-12-01 12:00:00"
+    await "the daily job catches up" has_lines 1 /tmp/daily
     step_to "2028-12-01 02:00:00"
     step_to "2028-12-01 02:59:59"
-    check "a line a step" [ "$(grep -c 'the clock stepped' /tmp/log)" = 3 ]
-    check "one late run, not repeated" [ "$(cat /tmp/daily)" = "$(date -u -d "2028-12-01 03:00:00" +%s)" ]
+    same "a line a step" 3 "$(grep -c 'the clock stepped' /tmp/log)"
+    same "one late run, not repeated" "$(date -u -d "2028-12-01 03:00:00" +%s)" "$(cat /tmp/daily)"
     check "no timeout" shows patient '"state":"running"'
     echo "found: steps of 21 months forward and 10 hours back: no burst, repeat or timeout"
 }
@@ -118,7 +123,7 @@ write_durably() {
 
 run_the_rare_job() {
     set_clock "2027-03-02 03:00:00"
-    await "the rare run" shows daily '"outcome":"success"'
+    await "the rare job has run" shows daily '"outcome":"success"'
 }
 
 only_rare_runs_write_to_flash() {
@@ -131,7 +136,7 @@ jobs:
 END
     set_both_clocks "2027-03-01 12:00:00"
     start_runner
-    frequent=$(flash_traffic await "frequent runs" has_lines /tmp/every $(($(lines_in /tmp/every) + 50)))
+    frequent=$(flash_traffic await "frequent jobs run" has_lines $(($(lines_in /tmp/every) + 50)) /tmp/every)
     idle=$(flash_traffic true)
     one=$(flash_traffic write_durably)
     rare=$(flash_traffic run_the_rare_job)
@@ -153,12 +158,12 @@ END
     # 32-bit time ends at 03:14:07, which is 2147483647. The board's busybox cannot look at a file
     # that was changed later, so from here on only pipes and rota itself are asked.
     set_clock "2038-01-19 03:14:04"
-    await "the rare run" shows daily '"output":\["daily2147483649"\]'
-    await "ticks" shows tick '"output":\["tick21474836[5-9]'
+    await "the rare job has run" shows daily '"output":\["daily2147483649"\]'
+    await "the ticks go on" shows tick '"output":\["tick21474836[5-9]'
     check "add" rota add late --start manual -- true
     rota stop
     rota run 2>/dev/null &
-    await "the next runner" rota reload >/dev/null 2>&1
+    await "the next runner answers" rota reload
     check "the added job" shows late '"state":"idle"'
     check "no repeat" shows daily '"problems":\[\].*"next":"2038-01-20T03:14:09Z","runs":1,'
     echo "found: jobs, add and a restart work past 2038-01-19T03:14:07Z"

@@ -9,7 +9,7 @@ work=$(mktemp -d)
 board=
 trap '[ -z "$board" ] || kill -KILL "$board" 2>/dev/null; rm -rf "$work"' EXIT
 # Programs that the scenarios need on the board.
-programs=("$here/helpers.sh")
+programs=("$repo/tests/checks.sh" "$here/helpers.sh")
 "$repo/cross/board/boot" --prepare
 
 # power_on SCENARIO PART [OPTION...]: $board is the emulator, and $work/console what it prints.

@@ -11,9 +11,9 @@ measure() {
         echo '  worker: {start: always, workers: 4, run: [sleep, "9999"]}'
     } >rota.yml
     start_runner
-    await "the workers" shows worker '"runs":4'
+    await "the workers run" shows worker '"runs":4'
     awk '$1 == "Anonymous:" { print "found: private", $2 } $1 == "Rss:" { print "found: resident", $2 }' \
-        "/proc/$runner/smaps_rollup"
+        "/proc/$(runner_pid)/smaps_rollup"
 }
 
 "$PART"

@@ -61,7 +61,7 @@ work() {
 drain() {
     check_state
     start_runner
-    await "an empty queue" shows inbox '"waiting":0,"held":0,"dead":0'
+    await "the queue is empty" shows inbox '"waiting":0,"held":0,"dead":0'
 }
 
 "$PART"

@@ -83,32 +83,34 @@ make_disk() {
     fi
     cp "$cache/guest-$guest_release/$init/root.ext2" "$disk"
     {
-        e2fsck -fy "$disk" || [ $? = 1 ]
-        resize2fs "$disk" 512M
-        {
+        e2fsck -fy "$disk" || true # exits 1 if it has mended something
+        resize2fs "$disk" 512M && {
             echo "cd /root"
             echo "write \"$3\" scenario"
             for file in "${@:4}"; do echo "write \"$file\" ${file##*/}"; done
         } | debugfs -w -f - "$disk"
-    } >/dev/null 2>&1
+    } >"$disk.log" 2>&1 || die "cannot make the disk: $(cat "$disk.log")"
 }
 
 # boot_guest DISK OUTPUT [QEMU_OPTION...]: becomes the emulator. The console goes to OUTPUT.console.
+# On a busy machine the kernel's timer check would fail, and stop the boot.
 boot_guest() {
     exec timeout 900 qemu-system-x86_64 -m 256 -nic none -display none -monitor none \
         -serial "file:$2.console" -serial "file:$2" \
         -drive "if=none,id=disk,format=raw,cache=unsafe,file=$1" -device nvme,drive=disk,serial=1 \
         -kernel "$cache/guest-$guest_release/kernel/kernel" \
-        -append "root=/dev/nvme0n1 rootwait rw devtmpfs.mount=1 console=ttyS0 quiet mitigations=off" "${@:3}" </dev/null
+        -append "root=/dev/nvme0n1 rootwait rw devtmpfs.mount=1 console=ttyS0 quiet mitigations=off no_timer_check" \
+        "${@:3}"
 }
 
 # run_in_guest INIT SCENARIO FILE...: passes if the scenario gets as far as to print "finished".
 # shellcheck disable=SC2154
 run_in_guest() {
     local output=$work/$1.output
-    make_disk "$1" "$work/disk" "$2" "$repo/tests/shipping/checks.sh" "${@:3}"
+    make_disk "$1" "$work/disk" "$2" "$repo/tests/checks.sh" "${@:3}"
     boot_guest "$work/disk" "$output" &
     wait $! || true
     tr -d '\r' <"$output"
-    grep -q '^finished' "$output" || fail "the $1 guest did not finish"
+    grep -q '^finished' "$output" || fail "the $1 guest did not finish. Its console ends:
+$(tail -n 30 "$output.console" | tr -d '\0\r')"
 }

@@ -4,8 +4,8 @@
 
 cd /root || exit
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-trap poweroff EXIT
-# shellcheck source=tests/shipping/checks.sh
+trap '[ $? = 0 ] || { tail service.log; busybox ps; }; poweroff' EXIT
+# shellcheck source=tests/checks.sh
 . ./checks.sh
 init=$(cat init)
 # Every character that a unit file or a shell could take for its own.
@@ -26,10 +26,13 @@ pids_of() {
     busybox ps -o pid,args | sed -n "s|^ *\([0-9]*\) $1.*|\1|p"
 }
 
-runner() { pids_of '/usr[a-z/]*/rota run .*-c /etc/rota/'; }
+# The runner, its forks, and the shell that OpenRC has beside it.
+runners() { pids_of '/.*/rota run .*-c /etc/rota/'; }
+applications_pid() (export ROTA_CONFIG="$app" && runner_pid)
 workers() { pids_of 'sleep 86401'; }
 has_one_worker() { [ "$(workers | wc -l)" = 1 ]; }
-is_gone() { [ -z "$(runner)$(workers)" ]; }
+has_a_new_worker() { workers | grep -qvx "$worker"; }
+is_gone() { [ -z "$(runners)$(workers)" ]; }
 is_logged() { { journalctl -u rota || cat /run/messages; } 2>/dev/null | grep -q "$1"; }
 
 start_a_slow_run() {
@@ -47,7 +50,7 @@ jobs:
     run: echo "at work in $HOME"; exec sleep 86401
   slow:
     start: manual
-    run: touch began; sleep 7; touch ended
+    run: . /root/checks.sh; PATH=$PATH:/usr/local/bin; outlast_a_stop
 END
     cat >"$app" <<'END'
 jobs:
@@ -66,6 +69,8 @@ END
     chown www-data "$app"
     check "root is refused another user's config" exits 2 rota install --name app -c "$app"
     check "install for an application" rota install --name app --user www-data --after rota -c "$app"
+    await "its job runs" has_lines 1 /tmp/who
+    rm /tmp/who
     rota add kept --start manual -- true >/dev/null
     start_a_slow_run
     trap reboot EXIT
@@ -78,9 +83,10 @@ second_boot() {
     await "one worker runs" has_one_worker
     check "the added job is still there" exits 0 rota status kept
     await "the init system reports it running" service status
-    await "the application starts at boot" has_succeeded rota status --json -c "$app"
+    await "the application starts at boot" has_lines 1 /tmp/who
     same "as its user" "33 /var/www" "$(cat /tmp/who)"
     worker=$(workers)
+    check "the runner is among the processes" [ -n "$(runners)" ]
     check "a second start is harmless" service start
 
     printf '  added:\n    start: manual\n    run: "true"\n' >>/etc/rota/rota.yml
@@ -93,6 +99,7 @@ second_boot() {
     check "it let the run finish" [ -e /etc/rota/ended ]
     check "and left nothing" is_gone
     check "the init system reports it stopped" exits 3 service status
+    check "a second stop is harmless" service stop
     check "the application runs on" exits 0 rota status -c "$app"
 
     echo 'broken: [' >>/etc/rota/rota.yml
@@ -106,35 +113,38 @@ second_boot() {
     busybox killall -q -STOP supervise-daemon
     touch /etc/rota/stop
     await "the stop file stops it" is_gone
-    sleep 1
     busybox killall -q -CONT supervise-daemon
+    # Well short of the 45 s after which OpenRC would know anyway.
+    within 25 "the init system knows" exits 3 service status
     # Three times the delay of a respawn.
-    sleep 6
-    check "it stays stopped" is_gone
-    check "as the init system knows" exits 3 service status
+    throughout 6 "it stays stopped" is_gone
     check "start" service start
     await "one worker runs" has_one_worker
 
-    crashed=$(runner)
-    check "the runner is found" [ -n "$crashed" ]
-    kill -KILL "$crashed"
+    crashed=$(runner_pid) worker=$(workers)
+    check "the runner is killed" kill -KILL "$crashed"
     case $init in sysvinit | busybox) check "start after a crash" service start ;; esac
     await "a new runner is up" rota status
-    check "with a new pid" [ "$(runner)" != "$crashed" ]
-    sleep 3
-    check "and the worker is not doubled" has_one_worker
+    check "with a new pid" [ "$(runner_pid)" != "$crashed" ]
+    await "the worker is replaced" has_a_new_worker
+    throughout 3 "and not doubled" has_one_worker
 
     if [ "$init" = systemd ]; then
         check "the unit has a status line" [ -n "$(systemctl show --value -p StatusText rota)" ]
         same "systemd-analyze verify" "" "$(systemd-analyze verify rota.service app.service 2>&1 || echo failed)"
         mkdir /etc/systemd/system/rota.service.d
-        printf '[Service]\nWatchdogSec=4\n' >/etc/systemd/system/rota.service.d/watchdog.conf
+        printf '[Service]\nWatchdogSec=8\n' >/etc/systemd/system/rota.service.d/watchdog.conf
         systemctl daemon-reload && service restart
-        fed=$(runner)
-        sleep 10
-        same "the watchdog is fed" "$fed" "$(runner)"
+        fed=$(runner_pid)
+        throughout 12 "the watchdog is fed" kill -0 "$fed"
         rm -r /etc/systemd/system/rota.service.d
     fi
+
+    # The device's half of scripts/deploy, which reads each init's file and restarts through it.
+    program=$(command -v rota) before=$(applications_pid)
+    size=$(wc -c <"$program") sum=$(md5sum <"$program" | cut -c 1-32)
+    check "a deploy to the application" sh swap.sh "$size" "$sum" app <"$program"
+    check "restarts it" [ "$(applications_pid)" != "$before" ]
 
     check "uninstall" rota uninstall
     check "it stopped the service" is_gone

@@ -3,12 +3,14 @@
 
 # shellcheck source=scripts/lib/targets.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../../scripts/lib/targets.sh"
-# shellcheck source=tests/shipping/checks.sh
-. "$repo/tests/shipping/checks.sh"
+# shellcheck source=tests/checks.sh
+. "$repo/tests/checks.sh"
 
 case ${1-} in -h | --help) usage 0 ;; esac
 unset ROTA_CONFIG ROTA_INTERVAL TINA4_SERVICE_TIME NOTIFY_SOCKET
 umask 022
+# ssh would read it, and a pipe into ssh would wait for it.
+exec </dev/null
 
 # On a disk, since /tmp may be RAM, where state counts as unsaved.
 work=$(mktemp -d /var/tmp/rota-test.XXXXXX)

@@ -4,7 +4,7 @@
 cd /root || exit
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 trap poweroff EXIT
-# shellcheck source=tests/shipping/checks.sh
+# shellcheck source=tests/checks.sh
 . ./checks.sh
 
 package() {
@@ -25,15 +25,20 @@ if [ -e old.deb ]; then
 fi
 
 await "it starts at boot" rota status
-before=$(pgrep -of '^/usr/bin/rota run')
+before=$(runner_pid)
 check "upgrade" package --install new.deb
 await "the service runs" rota status
-check "it was restarted" [ ! -d "/proc/$before" ]
+check "it was restarted" [ "$(runner_pid)" != "$before" ]
 check "the config is kept" cmp example /etc/rota/rota.yml
 check "the state is kept" exits 0 rota status kept
 check "remove" package --remove rota
 check "it stopped the service" not pgrep -f '^/usr/bin/rota run'
 check "config and state are kept" ls /etc/rota/rota.yml /var/lib/rota/registry.yml
+check "install again" package --install new.deb
+await "the service runs" rota status
+check "rota uninstall" rota uninstall
+check "an upgrade after that" package --install new.deb
+check "leaves the service off" exits 3 rota status
 check "purge" package --purge rota
 same "it leaves nothing" "" "$(find /etc /usr /var/lib -name '*rota' -o -name 'rota.*' | grep -vx /etc/rota)"
 echo finished

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # Runs on the emulated board; see tests/shipping/procd.
 
-# shellcheck source=tests/shipping/checks.sh
+# shellcheck source=tests/checks.sh
 . /bin/checks.sh
 
 mkdir /sbin
@@ -29,7 +29,7 @@ cat >rota.yml <<'END'
 jobs:
   slow:
     start: manual
-    run: touch began; sleep 3; touch ended
+    run: . /bin/checks.sh; outlast_a_stop
 END
 
 check "install" rota install --name jobs
@@ -42,7 +42,7 @@ await "the instance exits" [ -s /run/exit ]
 
 /etc/init.d/jobs start
 await "it starts again" rota status
-kill -KILL "$(pidof rota)"
+kill -KILL "$(runner_pid)"
 await "a crash ends the instance" [ -s /run/exit ]
 check "procd is left to respawn it" [ ! -e /run/ubus ]
 
@@ -68,5 +68,6 @@ chmod +x /tmp/hotplug
 stratum=16 /tmp/hotplug periodic
 check "an ntpd with no server does not mark the clock" [ ! -e /var/run/rota-clock-synced ]
 ntpd -n -l -w &
+await "the time server listens" serves_time
 ntpd -n -p 127.0.0.1 -S /tmp/hotplug &
 await "one with a server does" [ -e /var/run/rota-clock-synced ]
