@@ -30,7 +30,7 @@ pub enum Cause {
 
 impl Cause {
     /// The job's timing gave it, and gives it again if it is dropped in good time.
-    pub(super) fn is_scheduled(self) -> bool {
+    pub fn is_scheduled(self) -> bool {
         matches!(self, Self::OnTime | Self::Late | Self::Reapply | Self::Boot)
     }
 

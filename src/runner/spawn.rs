@@ -118,6 +118,6 @@ fn command_of<'a>(run: &Run, job: &'a Job, role: Role) -> Command<'a> {
 
 fn invocation<'a>(run: &Run, job: &'a Job, command: Command<'a>) -> Invocation<'a> {
     let Run { scheduled, attempt, worker, .. } = *run;
-    let (job, worker, has_head_start) = (&job.spec, worker.into(), run.cause == Cause::OnTime);
+    let (job, worker, has_head_start) = (&job.spec, worker.into(), run.cause.is_scheduled());
     Invocation { job, command, scheduled, has_head_start, attempt, worker, extra: &[] }
 }

@@ -51,6 +51,23 @@ fn no_job_or_condition_starts_before_its_slot() {
 }
 
 #[test]
+fn a_state_that_is_still_owed_is_not_set_before_its_slot() {
+    let others = (0..80)
+        .map(|n| format!("  other-{n}: {{cron: '* * * * * *', needs: [clock], run: 'true'}}\n"));
+    let site = Site::new(&format!(
+        "jobs:\n  state: {{cron: '* * * * * *', reapply: true, needs: ['path:ready'], \
+         run: 'date \"+$ROTA_SCHEDULED %s\" >> starts'}}\n{}",
+        String::from_iter(others)
+    ));
+    let mut runner = site.start();
+    runner.expect("state: skipped");
+    site.write("ready", "");
+    let line = site.lines("starts", 1).remove(0);
+    let (slot, started) = line.split_once(' ').unwrap();
+    assert!(slot <= started, "{line}");
+}
+
+#[test]
 fn a_restart_keeps_the_phase_of_a_period_and_does_not_repeat_a_boot_job() {
     let site = Site::new(
         "jobs:\n  slow: {every: 30m, run: echo x >> slow}\n  once: {start: boot, run: echo x >> once}\n  daily: {every: 1d, run: echo x >> daily}\n",
