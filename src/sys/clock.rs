@@ -139,10 +139,37 @@ pub fn await_time(at: Wall, longest: Span) {
         let rings = alarm.as_ref().map_or(Interest::NONE, |it| Interest::readable(it.as_fd()));
         poll::wait(&mut [rings], Some(left));
     }
+    if at.micros() % Span::MINUTE.micros() == 0 {
+        await_coarse_clock(at);
+    }
+}
+
+/// glibc's `time()` and file times move only at the kernel's tick, so a job that started on the
+/// stroke of midnight would read yesterday's date. Returns at once if `at` has not come.
+fn await_coarse_clock(at: Wall) {
+    let reads_earlier = |clock| read(clock) < at.micros();
+    while reads_earlier(libc::CLOCK_REALTIME_COARSE) && !reads_earlier(libc::CLOCK_REALTIME) {
+        poll::wait(&mut [], Some(Span::from_millis(1)));
+    }
 }
 
 impl AsFd for Alarm {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_coarse_clock_is_awaited_only_for_a_time_that_has_come() {
+        for _ in 0..10 {
+            let at = now().wall;
+            await_coarse_clock(at);
+            assert!(read(libc::CLOCK_REALTIME_COARSE) >= at.micros());
+        }
+        await_coarse_clock(Wall::MAX);
     }
 }
