@@ -238,8 +238,11 @@ impl<'a> Adder<'a> {
         for folder in Vec::from_iter(path.ancestors().skip(1)).into_iter().rev() {
             // Folders further up need not be readable.
             self.refusal = None;
-            if !self.itself(folder, GONE, Meaning::Replaced(key)) {
+            if !self.itself(folder, GONE | LINK_ITSELF, Meaning::Replaced(key)) {
                 self.entry(folder, ARRIVED, Meaning::Nearer);
+                self.itself(folder, GONE | LINK_ITSELF, Meaning::Replaced(key));
+            }
+            if folder.is_symlink() {
                 self.itself(folder, GONE, Meaning::Replaced(key));
             }
         }

@@ -1,6 +1,7 @@
 //! Jobs that run when a file or folder changes.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use crate::support::{Account, Runner, Site, UNTIL_GO, chmod, eventually};
 
@@ -33,6 +34,24 @@ fn a_watched_file_may_be_missing_replaced_and_written_in_place() {
     sees("replaced");
     site.write("deep/down/file", "in place");
     sees("in place");
+}
+
+#[test]
+fn a_link_on_the_way_may_be_pointed_elsewhere() {
+    let site = Site::new("jobs: {copy: {watch: live/file, run: 'cat live/file > seen'}}");
+    site.write("one/file", "old");
+    site.write("two/file", "new");
+    symlink("one", site.path("live")).unwrap();
+    let _runner = site.start();
+    // It returns when the watches are set.
+    site.ok(&["reload"]);
+    let sees = |text: &str| eventually(text, || (site.read("seen") == text).then_some(()));
+    symlink("two", site.path("next")).unwrap();
+    fs::rename(site.path("next"), site.path("live")).unwrap();
+    sees("new");
+    site.ok(&["reload"]);
+    site.write("two/file", "edited");
+    sees("edited");
 }
 
 #[test]
