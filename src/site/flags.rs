@@ -61,6 +61,10 @@ impl Pauses {
         if paused {
             return replace(state, &name, &mut |_| Ok(()));
         }
+        // A read-only folder refuses to remove even what is not there.
+        if let Ok(None) = if_present(state.read(&name)) {
+            return Ok(());
+        }
         if_present(state.remove(&name))?.map_or(Ok(()), |()| state.sync_folder())
     }
 }

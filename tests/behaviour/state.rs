@@ -106,6 +106,19 @@ fn a_state_dir_that_turns_read_only_and_then_full_gets_one_warning_and_recovers(
 }
 
 #[test]
+fn resume_removes_a_pause_file_while_the_state_dir_is_read_only() {
+    let site = Site::new("jobs: {}");
+    site.write("pause", "");
+    let mut runner = start_staged(
+        &site,
+        "mkdir -m 700 .rota; mount --bind .rota .rota; mount -o remount,bind,ro .rota",
+    );
+    beside(&runner, &site, "! $0 pause && $0 resume");
+    runner.expect("rota: resumed");
+    assert!(!site.path("pause").exists());
+}
+
+#[test]
 fn with_its_state_in_ram_a_runner_says_so_and_runs_nothing_late() {
     let site = Site::new("state_dir: ram/state\njobs: {}");
     let mut runner = start_staged(&site, "mkdir ram; mount -t tmpfs ram ram");
