@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, PipeReader, PipeWriter};
 use std::mem::ManuallyDrop;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -61,7 +61,9 @@ impl PipeId {
             let link = Path::new(&folder).join(fd);
             // By its name, since to look at any other file could hang.
             if reader.is_none() && link.read_link().is_ok_and(|file| file.as_os_str() == &*name) {
-                reader = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(link).ok();
+                let opened = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(link);
+                // A shell may have redirected that descriptor meanwhile.
+                reader = opened.ok().filter(|file| Self::of(file.as_fd()).0 == self.0);
             }
         });
         reader.map(|file| OwnedFd::from(file).into())
