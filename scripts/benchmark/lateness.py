@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from . import peers, processes
 from .bench import MILLISECOND, MINUTE, SECOND, Bench, Failure, Process, Starts
-from .bench import next_multiple, wait_for
+from .bench import next_multiple, sleep_until, wait_for
 from .rota import Site, wait_for_trusted_clock
 from .table import Peer, Row, milliseconds
 from .workloads import reload
 
 CROND_COPIES = 8
+MINUTES = 3
 PERIOD = 50 * MILLISECOND
 
 
@@ -122,21 +123,29 @@ def every_job(bench: Bench, flooded: bool) -> Delays:
     return found
 
 
+def whole_minutes(bench: Bench) -> Row:
+    """The only slots that crond has, and those at which rota waits for the kernel's tick."""
+    cronds = peers.staggered_cronds(bench, CROND_COPIES, jobs_each=1)
+    starts = bench.starts()
+    runner = Site(bench, {"job": {"cron": "* * * * *", "run": starts.line()}}).run()
+    sleep_until(next_multiple(MINUTE, time.time_ns()) + (MINUTES - 1) * MINUTE + 2 * SECOND)
+    ours = [start % MINUTE for start in starts.times()]
+    theirs = [start % MINUTE for _, each in cronds for start in each.times()]
+    if not ours or len(theirs) < CROND_COPIES:
+        raise Failure("a job did not run")
+    for process in runner, *(crond for crond, _ in cronds):
+        process.stop()
+    work = f"Lateness, cron job at a whole minute, median of {len(ours)}"
+    return Row(work, milliseconds(ours), "ms", Peer("crond", milliseconds(theirs)))
+
+
 def measure(bench: Bench) -> Iterator[Row]:
     wait_for_trusted_clock(bench)
-    cronds = [] if bench.quick else peers.staggered_cronds(bench, CROND_COPIES, jobs_each=1)
     cron = cron_job(bench)
-    yield cron.row("cron job", 50, max_ratio=1.5)
-    yield cron.row("cron job", 99)
-    if cronds:
-        # A minute has ended while rota was measured.
-        late = [start % MINUTE for _, starts in cronds for start in starts.times()]
-        if len(late) < CROND_COPIES:
-            raise Failure("crond did not run its jobs")
-        for crond, _ in cronds:
-            crond.stop()
-        peer = Peer("crond", milliseconds(late))
-        yield Row("Lateness, cron job, median", milliseconds(cron.rota), "ms", peer)
+    yield cron.row("cron job each second", 50, max_ratio=1.5)
+    yield cron.row("cron job each second", 99)
+    if not bench.quick:
+        yield whole_minutes(bench)
 
     every = every_job(bench, flooded=False)
     yield every.row("`every` job", 50, max_ratio=1.5)
