@@ -40,7 +40,9 @@ fn install(arguments: &Arguments) -> Result<u8> {
     let name = name(arguments)?;
     let root = Root::new(arguments.path("root"))?;
     let init = Init::choose(arguments.value("init"), &root)?;
-    let (flag, default) = (arguments.path("config"), format!("/etc/{name}/{CONFIG_NAME}"));
+    let installed = init.installed(&root, name);
+    let flag = arguments.path("config");
+    let default = installed.config.unwrap_or_else(|| format!("/etc/{name}/{CONFIG_NAME}"));
     let site = if root.is_live() {
         let is_here = Path::new(CONFIG_NAME).exists();
         Site::locate_or(flag, if is_here { CONFIG_NAME } else { &default })?
@@ -49,8 +51,12 @@ fn install(arguments: &Arguments) -> Result<u8> {
         Site::at(root.as_seen_on_device(flag.unwrap_or(Path::new(&default)))?)
     };
     let config = site.spelling();
-    let after = arguments.values("after").filter_map(|unit| unit.to_str()).collect();
-    let service = Service::new(name, arguments.value("user").unwrap_or("root"), after, config)?;
+    let user = arguments.value("user").or(installed.user.as_deref()).unwrap_or("root");
+    let mut after: Vec<&str> = arguments.values("after").filter_map(|unit| unit.to_str()).collect();
+    if after.is_empty() {
+        installed.after.iter().for_each(|unit| after.push(unit));
+    }
+    let service = Service::new(name, user, after, config)?;
 
     install::install(&root, init, &service, &site)?;
     if init.is_openwrt() && arguments.has("after") {
@@ -63,7 +69,7 @@ fn install(arguments: &Arguments) -> Result<u8> {
     print(&mut |out| {
         writeln!(
             out,
-            "the {} service {name} {state}; its jobs are in {}",
+            "the {} service {name} {state} as {user}; its jobs are in {}",
             init.name, service.config
         )
     })

@@ -1,6 +1,6 @@
 //! The init systems: how each is recognised, where its files go, and how it is driven.
 
-use super::{Root, Service};
+use super::{Installed, Root, Service};
 use crate::error::{Error, Result};
 use crate::site::{ENV_NAME, Site};
 
@@ -116,11 +116,21 @@ impl Init {
 
     /// Whether a service of this name is rota's, and for this init.
     pub(super) fn is_installed(&self, root: &Root, name: &str) -> bool {
+        self.own_file(root, name).is_some()
+    }
+
+    pub fn installed(&self, root: &Root, name: &str) -> Installed {
+        let text = self.own_file(root, name);
+        text.map(|text| Installed::read(&text, self.template)).unwrap_or_default()
+    }
+
+    fn own_file(&self, root: &Root, name: &str) -> Option<String> {
         let heading = format!("# rota's {} service.", self.name);
         [self.file]
             .iter()
             .chain(&PACKAGED_UNITS)
-            .any(|file| root.text(&named(file, name)).contains(&heading))
+            .map(|file| root.text(&named(file, name)))
+            .find(|text| text.contains(&heading))
     }
 
     /// `--name nginx` must not replace or hide the real one.

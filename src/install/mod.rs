@@ -1,6 +1,7 @@
 //! Setting rota up as a service of the device's init system, and taking it away again.
 
 mod init;
+mod installed;
 mod root;
 mod service;
 mod user;
@@ -10,6 +11,7 @@ use std::path::Path;
 
 use init::INITS;
 pub use init::Init;
+use installed::Installed;
 pub use root::Root;
 pub use service::Service;
 pub use user::continue_as;

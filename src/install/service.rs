@@ -8,6 +8,9 @@ use crate::limits::MAX_NAME_BYTES;
 use crate::site::run_dir;
 use crate::text::{ShellWord, is_hazardous};
 
+/// How the lines begin that name what the service starts after: systemd's, LSB's and OpenRC's.
+pub(super) const AFTER_LINES: [&str; 3] = ["After=", "# Should-", "\tafter "];
+
 /// No init system or shell gives a meaning to any character of `name`, `user` or `after`.
 pub struct Service<'a> {
     pub name: &'a str,
@@ -63,7 +66,8 @@ impl<'a> Service<'a> {
             ("config=", &ShellWord(&self.config).to_string()),
             ("user=", self.user),
         ];
-        let extended = [("After=", &units), ("# Should-", &scripts), ("\tafter ", &scripts)];
+        let [unit_line, lsb_line, openrc_line] = AFTER_LINES;
+        let extended = [(unit_line, &units), (lsb_line, &scripts), (openrc_line, &scripts)];
         let mut text = String::new();
         for line in template.split_terminator('\n') {
             let starts = |start: &str| line.starts_with(start);

@@ -8,6 +8,7 @@ use std::process::Command;
 use crate::support::{Output, Site};
 
 const INITS: [&str; 4] = ["systemd", "sysv", "openrc", "procd"];
+const AWKWARD_PATH: &str = r#"/srv/it's $HOME "%n" `id` \x -c -delete/rota.yml"#;
 
 fn install(site: &Site, flags: &[&str]) -> Output {
     site.rota(&[&["install", "--root", "image"], flags].concat())
@@ -130,10 +131,33 @@ fn an_application_gets_a_service_of_its_own() {
 }
 
 #[test]
+fn installing_again_keeps_the_options_that_are_left_out() {
+    for (init, path) in INITS.into_iter().flat_map(|it| [(it, "/srv/a.yml"), (it, AWKWARD_PATH)]) {
+        let options = ["--after", "redis", "--after", "time-sync.target", "-c", path];
+        let with = |user| [&["--init", init, "--user", user][..], &options].concat();
+        let site = installed(&with("www-data"));
+        let (first, before) = (service_file(&site, init, "rota"), files(&site));
+
+        assert!(install(&site, &["--init", init]).stdout.contains("as www-data"));
+        assert_eq!((service_file(&site, init, "rota"), files(&site)), (first, before));
+
+        assert_eq!(install(&site, &["--init", init, "--user", "root"]).code, 0);
+        let as_root = service_file(&installed(&with("root")), init, "rota");
+        assert_eq!(service_file(&site, init, "rota"), as_root);
+
+        assert_eq!(install(&site, &["--init", init, "--after", "mosquitto"]).code, 0);
+        assert!(!service_file(&site, init, "rota").contains("redis"));
+    }
+}
+
+#[test]
 fn a_path_stays_text() {
-    let path = r#"/srv/it's $HOME "%n" `id` \x -delete/rota.yml"#;
+    let path = AWKWARD_PATH;
     let unit = service_file(&installed(&["--init", "systemd", "-c", path]), "systemd", "rota");
-    assert!(unit.contains(r#" -c "/srv/it's $$HOME \"%%n\" `id` \\x -delete/rota.yml""#), "{unit}");
+    assert!(
+        unit.contains(r#" -c "/srv/it's $$HOME \"%%n\" `id` \\x -c -delete/rota.yml""#),
+        "{unit}"
+    );
     for init in &INITS[1..] {
         let site = installed(&["--init", init, "-c", path]);
         let script = service_file(&site, init, "rota");

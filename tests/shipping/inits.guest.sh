@@ -69,6 +69,7 @@ END
     chown www-data "$app"
     check "root is refused another user's config" exits 2 rota install --name app -c "$app"
     check "install for an application" rota install --name app --user www-data --after rota -c "$app"
+    check "install it again, with no option repeated" rota install --name app
     await "its job runs" has_lines 1 /tmp/who
     rm /tmp/who
     rota add kept --start manual -- true >/dev/null
