@@ -18,8 +18,11 @@ fn the_system_config_keeps_its_state_on_flash_and_follows_the_devices_zone() {
     site.write("etc/rota/rota.yml", "jobs: {a: {cron: '@daily', run: ls}}");
     site.write("var/lib/empty", "");
     let check = |mount_var: &str| {
-        let script =
-            format!("mount -n --bind etc /etc; mount -n {mount_var} /var; $0 check --json");
+        // By a descriptor, since the checkout may lie under /var.
+        let script = format!(
+            "exec 3<$0; mount -n --bind etc /etc; mount -n {mount_var} /var
+            /proc/self/fd/3 check --json"
+        );
         let found = staged(&site, &script).json();
         let offset = &found["jobs"][0]["next"].as_str().unwrap()[19..];
         format!("{} {offset}", found["state_dir"].as_str().unwrap())
