@@ -40,7 +40,7 @@ fn install(arguments: &Arguments) -> Result<u8> {
     let name = name(arguments)?;
     let root = Root::new(arguments.path("root"))?;
     let init = Init::choose(arguments.value("init"), &root)?;
-    let installed = init.installed(&root, name);
+    let installed = init.installed(&root, name).unwrap_or_default();
     let flag = arguments.path("config");
     let default = installed.config.unwrap_or_else(|| format!("/etc/{name}/{CONFIG_NAME}"));
     let site = if root.is_live() {
@@ -54,7 +54,7 @@ fn install(arguments: &Arguments) -> Result<u8> {
     let user = arguments.value("user").or(installed.user.as_deref()).unwrap_or("root");
     let mut after: Vec<&str> = arguments.values("after").filter_map(|unit| unit.to_str()).collect();
     if after.is_empty() {
-        installed.after.iter().for_each(|unit| after.push(unit));
+        after.extend(installed.after.iter().map(String::as_str));
     }
     let service = Service::new(name, user, after, config)?;
 

@@ -114,23 +114,15 @@ impl Init {
         self.name == "procd"
     }
 
-    /// Whether a service of this name is rota's, and for this init.
-    pub(super) fn is_installed(&self, root: &Root, name: &str) -> bool {
-        self.own_file(root, name).is_some()
-    }
-
-    pub fn installed(&self, root: &Root, name: &str) -> Installed {
-        let text = self.own_file(root, name);
-        text.map(|text| Installed::read(&text, self.template)).unwrap_or_default()
-    }
-
-    fn own_file(&self, root: &Root, name: &str) -> Option<String> {
+    /// The service of this name, if it is rota's and for this init.
+    pub fn installed(&self, root: &Root, name: &str) -> Option<Installed> {
         let heading = format!("# rota's {} service.", self.name);
         [self.file]
             .iter()
             .chain(&PACKAGED_UNITS)
             .map(|file| root.text(&named(file, name)))
             .find(|text| text.contains(&heading))
+            .map(|text| Installed::read(&text, self.template))
     }
 
     /// `--name nginx` must not replace or hide the real one.

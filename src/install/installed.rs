@@ -18,12 +18,12 @@ impl Installed {
         let config = rest_of_line(text, &["config="])
             .map(from_shell_word)
             .or_else(|| from_unit().map(|(_, word)| from_systemd_word(word)));
-        let units = |text| rest_of_line(text, &AFTER_LINES).unwrap_or("").split(' ');
+        let units = |text| rest_of_line(text, &AFTER_LINES).unwrap_or("").split_ascii_whitespace();
         let added = units(text).filter(|unit| !units(template).any(|usual| usual == *unit));
         Self {
             user: rest_of_line(text, &["user=", "User="]).map(String::from),
             config,
-            after: added.filter(|unit| !unit.is_empty()).map(String::from).collect(),
+            after: added.map(String::from).collect(),
         }
     }
 }

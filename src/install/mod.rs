@@ -44,7 +44,7 @@ pub fn install(root: &Root, init: &Init, service: &Service, site: &Site) -> Resu
     }
     let program = place_program(root, init)?;
     let arguments = [service.name, program, &service.config];
-    if init.is_installed(root, service.name) {
+    if init.installed(root, service.name).is_some() {
         // By its old file, which may name another config.
         root.run(init.stop, &arguments);
     }
@@ -60,9 +60,8 @@ pub fn install(root: &Root, init: &Init, service: &Service, site: &Site) -> Resu
 /// Stops and removes the service, for one init or for any. Returns whether there was one.
 pub fn uninstall(root: &Root, only: Option<&Init>, name: &str) -> Result<bool> {
     let mut found = false;
-    for init in
-        only.map_or(INITS, std::slice::from_ref).iter().filter(|init| init.is_installed(root, name))
-    {
+    let candidates = only.map_or(INITS, std::slice::from_ref);
+    for init in candidates.iter().filter(|init| init.installed(root, name).is_some()) {
         // The .deb has a unit even where there is no systemd to ask.
         let run = |command| !root.has(init.running_sign) || root.run(command, &[name]);
         if !run(init.stop) {
